@@ -1,0 +1,1 @@
+"""One thin module per subcommand. Each exports `command` and imports heavy modules inside it."""

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["DATAHUB_TELEMETRY_ENABLED"] = "false"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    """Each test gets its own working folder and HAULAGE_HOME."""
+    monkeypatch.setenv("HAULAGE_HOME", str(tmp_path / "haulage-home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    if not os.environ.get("HAULAGE_SAMPLES"):
+        pytest.skip("HAULAGE_SAMPLES does not name the folder of public sample files")
+    return Path(os.environ["HAULAGE_SAMPLES"])
