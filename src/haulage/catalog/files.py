@@ -1,0 +1,71 @@
+"""Metadata files: JSON arrays of MCPs, as DataHub's `file` source reads and its `file` sink writes."""
+
+import codecs
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import ijson  # type: ignore[import-untyped]
+import orjson
+
+from haulage.catalog.proposals import Proposal, naming, read_record
+from haulage.catalog.store import Catalog, StoredAspect
+from haulage.catalog.urns import entity_type_of
+from haulage.catalog.values import InvalidMetadata, Json
+from haulage.catalog.writer import write
+from haulage.errors import UsageError
+
+
+def import_file(catalog: Catalog, path: Path) -> int:
+    """Stores the whole file or none of it, and returns the number of aspects."""
+    with naming(str(path)):
+        return write(catalog, _read_file(path))
+
+
+def _read_file(path: Path) -> Iterator[Proposal]:
+    with path.open("rb") as raw:
+        text = codecs.EncodedFile(raw, "utf-8", "utf-8-sig")
+        try:
+            if not text.read(4096).lstrip().startswith(b"["):
+                raise InvalidMetadata("A metadata file is a JSON array of MCPs, and this does not start with [.")
+            text.seek(0)
+            for record in ijson.items(text, "item", use_float=True):
+                yield from read_record(record)
+        except UnicodeDecodeError:
+            raise InvalidMetadata("The file is not UTF-8. Save it as UTF-8.") from None
+        except ijson.JSONError as error:
+            raise InvalidMetadata(f"Not valid JSON: {str(error).splitlines()[0]}") from None
+
+
+def export_file(catalog: Catalog, path: Path) -> int:
+    """Writes every latest aspect and every event, and returns their number. A failure leaves an older file as it was."""
+    if path.resolve() == catalog.path.resolve():
+        raise UsageError(f"{path} is the catalog itself. Name another file.")
+    if not path.parent.is_dir():
+        raise UsageError(f"The folder {path.parent} does not exist.")
+    count = 0
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(b"[")
+            for stored in catalog.everything():
+                file.write((b",\n" if count else b"\n") + orjson.dumps(_as_mcp(stored)))
+                count += 1
+            file.write(b"\n]\n")
+        draft.replace(path)
+    return count
+
+
+def _as_mcp(stored: StoredAspect) -> Json:
+    # The SDK's reader takes an empty `json` for a missing one.
+    empty = {"contentType": "application/json", "value": "{}"}
+    mcp: Json = {
+        "entityType": entity_type_of(stored.urn),
+        "entityUrn": stored.urn,
+        "changeType": "UPSERT",
+        "aspectName": stored.name,
+        "aspect": empty if stored.text == b"{}" else {"json": orjson.Fragment(stored.text)},
+    }
+    if stored.system_metadata:
+        mcp["systemMetadata"] = orjson.Fragment(stored.system_metadata)
+    return mcp

@@ -1,0 +1,30 @@
+"""Recognises the secrets in a recipe, so that no message shows them and no name is derived from them."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from haulage.text import keep_secret
+
+_SECRET_KEY = re.compile(
+    r"passw|passphrase|secret|token(?!_?(url|uri|endpoint|name|type))|credential|authorization|connection_string"
+    r"|(api|access|private|account|sas)[-_]?key",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"(?<=://)([^:/@\s]*):([^\s]+)@")
+
+
+def hide_secrets(value: Any, *, is_secret: bool = False) -> Any:
+    """Registers each secret with `keep_secret`, and returns the value without them."""
+    if isinstance(value, dict):
+        return {key: hide_secrets(item, is_secret=bool(_SECRET_KEY.search(str(key)))) for key, item in value.items()}
+    if isinstance(value, list):
+        return [hide_secrets(item, is_secret=is_secret) for item in value]
+    if is_secret and isinstance(value, str | int) and not isinstance(value, bool):
+        keep_secret(str(value))
+        return None
+    if isinstance(value, str) and (match := _URL_PASSWORD.search(value)):
+        keep_secret(match[2])
+        keep_secret(unquote(match[2]))
+        return _URL_PASSWORD.sub(r"\1@", value)
+    return value
