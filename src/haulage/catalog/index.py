@@ -14,7 +14,7 @@ from haulage.catalog.store import Catalog, as_list
 from haulage.catalog.values import Json
 
 # Plumbing and history, which a search shows only when it asks for the type.
-_UNLISTED_TYPES = ("dataHub", "dataProcessInstance", "dataPlatform", "query", "schemaField")
+UNLISTED_TYPES = ("dataHub", "dataProcessInstance", "dataPlatform", "query", "schemaField")
 _CAMEL_CASE_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -24,7 +24,7 @@ def counted_facets(entity: Entity) -> list[tuple[str, str]]:
 
 
 def is_listed(entity: Entity) -> bool:
-    return entity.described and not entity.removed and not entity.type.startswith(_UNLISTED_TYPES)
+    return entity.described and not entity.removed and not entity.type.startswith(UNLISTED_TYPES)
 
 
 @lru_cache(maxsize=4096)

@@ -21,7 +21,7 @@ _IMPLIED_KEYS = {
     "InstitutionalMemoryMetadata": ["url"],
     "StructuredPropertyValueAssignment": ["propertyUrn", f"attribution{_NESTED_KEY}source"],
 }
-_UNKNOWN_AUDIT_STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}
+UNKNOWN_AUDIT_STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}
 
 
 @dataclass(frozen=True)
@@ -165,6 +165,6 @@ def _blank(schema: AvroSchema) -> Any:
     if schema.type != "record":
         return {"array": [], "map": {}, "string": "", "boolean": False}.get(schema.type)
     if schema.name == "AuditStamp":
-        return dict(_UNKNOWN_AUDIT_STAMP)
+        return dict(UNKNOWN_AUDIT_STAMP)
     blanks = {field.name: _blank(field.type) for field in schema.fields if is_required(field)}
     return {name: blank for name, blank in blanks.items() if blank is not None}

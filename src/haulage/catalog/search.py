@@ -37,7 +37,9 @@ def search(
     offset: int = 0,
 ) -> SearchResult:
     """Live entities that hold every word: exact names first, then words in the name, then anywhere."""
-    filters = {facet: values for facet, values in (("type", types), ("platform", platforms), ("owner", owners)) if values}
+    filters = {
+        facet: values for facet, values in (("type", types), ("platform", platforms), ("owner", owners)) if values
+    }
     clauses = [f'"{LIVE_WORD if types else LISTED_WORD}"']
     clauses += [_any_of([facet_word(facet, value) for value in values]) for facet, values in filters.items()]
     if _is_everything(text) and not filters:

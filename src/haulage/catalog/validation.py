@@ -93,7 +93,9 @@ def _compile_union(schema: AvroSchema, records: dict[str, CoreSchema], holds_urn
         [_ONE_KEY, core_schema.typed_dict_schema(fields, extra_behavior="forbid")]
     )
     # The SDK leaves the type's name out where it thinks the value speaks for itself.
-    if bare := [choices[wire_name(member)] for member in members(schema) if member.type != "record" or len(choices) == 1]:
+    if bare := [
+        choices[wire_name(member)] for member in members(schema) if member.type != "record" or len(choices) == 1
+    ]:
         union = core_schema.union_schema(
             [union, *bare],
             mode="left_to_right",

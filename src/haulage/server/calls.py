@@ -1,0 +1,80 @@
+"""Turns a plain function into an endpoint: bounded body in, catalog open in a worker thread, JSON out."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from haulage.catalog import Catalog, open_catalog
+from haulage.catalog.values import parse_json
+from haulage.errors import HaulageError, UsageError
+
+MAX_BODY_BYTES = 32 * 2**20
+
+
+class Shape(BaseModel):
+    """The part of a request that an endpoint reads. Keys are camelCase on the wire, and null counts as absent."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+S = TypeVar("S", bound=Shape)
+
+
+def read_shape(shape: type[S], value: Any) -> S:
+    if not isinstance(value, dict):
+        raise UsageError("The request should be a JSON object.")
+    try:
+        return shape.model_validate({key: item for key, item in value.items() if item is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UsageError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+
+
+@dataclass(frozen=True)
+class Call:
+    catalog: Catalog
+    request: Request
+    body: Any
+
+
+def json_reply(value: object, status: int = 200) -> Response:
+    return Response(orjson.dumps(value), status, {"X-Content-Type-Options": "nosniff"}, "application/json")
+
+
+def error_reply(status: int, message: str) -> Response:
+    return json_reply({"message": message, "status": status}, status)
+
+
+def endpoint(handler: Callable[[Call], object]) -> Callable[[Request], Awaitable[Response]]:
+    def answer(request: Request, content: bytes) -> Response:
+        try:
+            body = parse_json(content, "The request body") if content else None
+            with open_catalog(request.app.state.catalog_path) as catalog:
+                return json_reply(handler(Call(catalog, request, body)))
+        except HaulageError as error:  # clients retry a 503, and not a 422
+            return error_reply(422 if isinstance(error, UsageError) else 503, str(error))
+
+    async def respond(request: Request) -> Response:
+        return await run_in_threadpool(answer, request, await _read_body(request))
+
+    return respond
+
+
+async def _read_body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"The request body is larger than the limit of {MAX_BODY_BYTES // 2**20} MiB.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    content = bytearray()
+    async for chunk in request.stream():
+        content += chunk
+        if len(content) > MAX_BODY_BYTES:
+            raise too_large
+    return bytes(content)

@@ -1,0 +1,63 @@
+"""DataHub's filters: any of several clauses, each of which needs all of its criteria."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from haulage.errors import UsageError
+from haulage.server.calls import Shape
+
+_TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
+    "EQUAL": operator.eq,
+    "IN": operator.eq,
+    "IEQUAL": lambda found, wanted: found.casefold() == wanted.casefold(),
+    "CONTAIN": lambda found, wanted: wanted.casefold() in found.casefold(),
+    "START_WITH": lambda found, wanted: found.casefold().startswith(wanted.casefold()),
+    "END_WITH": lambda found, wanted: found.casefold().endswith(wanted.casefold()),
+}
+_NUMBER_TESTS = {
+    "GREATER_THAN": operator.gt,
+    "GREATER_THAN_OR_EQUAL_TO": operator.ge,
+    "LESS_THAN": operator.lt,
+    "LESS_THAN_OR_EQUAL_TO": operator.le,
+}
+
+
+class Criterion(Shape):
+    field: str
+    values: list[str] | None = None
+    value: str | None = None
+    condition: str | None = None
+    negated: bool | None = None
+
+    def holds(self, found: list[Any]) -> bool:
+        return self._test([str(item).lower() if isinstance(item, bool) else str(item) for item in found]) != bool(
+            self.negated
+        )
+
+    def _test(self, found: list[str]) -> bool:
+        condition = self.condition or "EQUAL"
+        if condition in ("EXISTS", "IS_NULL"):
+            return bool(found) == (condition == "EXISTS")
+        pairs = [(item, wanted) for item in found for wanted in self.values or [self.value] if wanted is not None]
+        if condition in _TEXT_TESTS:
+            return any(_TEXT_TESTS[condition](*pair) for pair in pairs)
+        if condition not in _NUMBER_TESTS:
+            raise UsageError(f"haulage does not serve the filter condition {condition}.")
+        try:
+            return any(_NUMBER_TESTS[condition](*map(float, pair)) for pair in pairs)
+        except ValueError:
+            raise UsageError(f"{condition} on {self.field} needs numbers.") from None
+
+
+class Clause(Shape):
+    criteria: list[Criterion] = Field([], alias="and")
+
+
+def matches(clauses: Sequence[Clause], values_of: Callable[[str], list[Any]]) -> bool:
+    return not clauses or any(
+        all(criterion.holds(values_of(criterion.field.removesuffix(".keyword"))) for criterion in clause.criteria)
+        for clause in clauses
+    )

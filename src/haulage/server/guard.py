@@ -1,0 +1,56 @@
+"""Decides who may ask: the Host and Origin headers, and the token."""
+
+import hmac
+import ipaddress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from haulage.server.calls import error_reply
+
+OPEN_PATHS = frozenset({"/config", "/health"})  # as in DataHub; they say nothing about the catalog
+
+
+@dataclass(frozen=True)
+class Access:
+    token: str | None = None
+    host_names: frozenset[str] = frozenset({"localhost"})
+    any_address: bool = False
+    """Whether the Host header may be any IP address, and not only a loopback one."""
+
+    def knows_host(self, host_header: str) -> bool:
+        """A page on another site can point its own DNS name at this machine, but it cannot fake the Host header."""
+        try:
+            name = urlsplit(f"//{host_header}").hostname or ""
+            return name in self.host_names or ipaddress.ip_address(name).is_loopback or self.any_address
+        except ValueError:
+            return False
+
+    def accepts(self, authorization: str) -> bool:
+        scheme, _, given = authorization.partition(" ")
+        return self.token is None or (
+            scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), self.token.encode())
+        )
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (error_reply(*refusal) if refusal else self._app)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "")
+        if not self._access.knows_host(host):
+            return 403, "This server does not answer to that host name. Start it with --allow-host NAME."
+        if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
+            return 403, "Requests from other sites are refused."
+        if scope["path"] not in OPEN_PATHS and not self._access.accepts(headers.get("authorization", "")):
+            return 401, "Send the server's token as Authorization: Bearer TOKEN."
+        return None

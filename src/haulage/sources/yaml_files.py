@@ -1,0 +1,118 @@
+"""Reads a YAML file that a user wrote, within limits, and words its faults."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pydantic
+import yaml
+
+from haulage.errors import UsageError
+from haulage.text import did_you_mean
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 50
+MAX_VALUES = 1_000_000  # with aliases expanded
+
+_MERGE_TAG = "tag:yaml.org,2002:merge"
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE_TAG:
+                if key.value in seen:  # YAML would keep the last and say nothing
+                    raise yaml.MarkedYAMLError(problem=f"the key {key.value} is repeated", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+class _TextLoader(_Loader):
+    """Leaves names such as `no`, `on` and `007` as they were typed."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: _Loader.yaml_implicit_resolvers[first] for first in ("", "~", "<")
+    }
+
+
+def read_yaml(path: Path, *, scalars_as_text: bool = False) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    try:
+        _check_limits(content)
+        document = yaml.load(content, _TextLoader if scalars_as_text else _Loader)
+    except yaml.MarkedYAMLError as error:  # its own text would quote the line, and a secret on it
+        mark = error.problem_mark
+        lines = content.splitlines()[mark.line : mark.line + 1] if mark else []
+        hint = " Indent with spaces, not tabs." if any(b"\t" in line for line in lines) else ""
+        raise UsageError(f"{path}, line {mark.line + 1 if mark else 1}: {error.problem}.{hint}") from None
+    except yaml.reader.ReaderError as error:
+        raise UsageError(f"{path} is not UTF-8 text ({error.reason} at byte {error.position}).") from None
+    except ValueError as error:
+        raise UsageError(f"{path} holds a date or number that is not valid ({error}). Put it in quotes.") from None
+    if not isinstance(document, dict):
+        raise UsageError(f"{path} is empty." if document is None else f"{path} should hold YAML keys and values.")
+    return document
+
+
+def _check_limits(content: bytes) -> None:
+    """Works on the parser's events, before anything is built or expanded."""
+    values = 0
+    anchored: dict[str | None, tuple[int, int]] = {}  # how many values, and how many levels
+    unclosed: list[tuple[str | None, int]] = []
+    deepest = [0]
+    for event in yaml.parse(content, _Loader):
+        problem = None
+        if isinstance(event, yaml.CollectionStartEvent):
+            unclosed.append((event.anchor, values))
+            deepest.append(len(unclosed))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, before), reached = unclosed.pop(), deepest.pop()
+            anchored[anchor] = (values - before, reached - len(unclosed))
+            deepest[-1] = max(deepest[-1], reached)
+        elif isinstance(event, yaml.AliasEvent):
+            size, levels = anchored.get(event.anchor, (1, 0))
+            values += size
+            deepest[-1] = max(deepest[-1], len(unclosed) + levels)
+            if any(anchor == event.anchor for anchor, _ in unclosed):
+                problem = "an alias contains itself"
+        elif isinstance(event, yaml.ScalarEvent):
+            values += 1
+        if deepest[-1] > MAX_DEPTH:
+            problem = f"nested deeper than the limit of {MAX_DEPTH} levels"
+        if values > MAX_VALUES:
+            problem = f"more than the limit of {MAX_VALUES:,} values, counting those that aliases repeat"
+        if problem:
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+
+def describe_faults(error: pydantic.ValidationError, model: type[pydantic.BaseModel] | None, place: str = "") -> str:
+    """One line that names each wrong key. It never quotes a value, which may be a secret."""
+    faults = []
+    for fault in sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")[:5]:
+        steps = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in fault["loc"])
+        where = (place + steps).removeprefix(".")
+        if fault["type"] == "extra_forbidden":
+            faults.append(f"{where} is not a known key.{did_you_mean(str(fault['loc'][-1]), _keys(model))}")
+        elif fault["type"] == "missing":
+            faults.append(f"{where} is required.")
+        elif fault["type"] == "model_type":
+            faults.append(f"{where} should hold keys and values.")
+        else:
+            faults.append(f"{where}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}.".removeprefix(": "))
+    return " ".join(faults)
+
+
+def _keys(annotation: Any, depth: int = 8) -> set[str]:
+    """The keys of a model and of those inside it."""
+    if depth == 0:
+        return set()
+    fields = getattr(annotation, "model_fields", {})
+    inner = [*(field.annotation for field in fields.values()), *getattr(annotation, "__args__", ())]
+    return {field.alias or name for name, field in fields.items()}.union(*(_keys(part, depth - 1) for part in inner))
