@@ -1,0 +1,1 @@
+"""The Omni connector: models, dashboards and their column lineage as DataHub metadata."""

@@ -1,0 +1,104 @@
+"""Turns entities into work units without overwriting the owners and tags that people added in DataHub."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from datahub.emitter.mce_builder import make_tag_urn
+from datahub.emitter.mcp import MetadataChangeProposalWrapper
+from datahub.ingestion.api.workunit import MetadataWorkUnit
+from datahub.metadata import schema_classes as models
+from datahub.specific.aspect_helpers.ownership import HasOwnershipPatch
+from datahub.specific.aspect_helpers.tags import HasTagsPatch
+
+from haulage.sources.lookup import SinkLookup
+from haulage.sources.omni.entities import MARK, Entity
+from haulage.sources.omni.organization import Label
+
+_Aspect = TypeVar("_Aspect", bound=models._Aspect)
+_OUR_SOURCE = models.OwnershipSourceClass(models.OwnershipSourceTypeClass.SERVICE, MARK)
+_LINEAGE_ASPECTS = (
+    models.UpstreamLineageClass,
+    models.SchemaMetadataClass,
+    models.ChartInfoClass,
+    models.InputFieldsClass,
+)
+
+
+class _Patch(HasOwnershipPatch, HasTagsPatch):
+    pass
+
+
+def workunit(urn: str, aspect: models._Aspect, is_ours: bool = True) -> MetadataWorkUnit:
+    """What is not ours is never removed as stale."""
+    return MetadataChangeProposalWrapper(entityUrn=urn, aspect=aspect).as_workunit(is_primary_source=is_ours)
+
+
+class Annotator:
+    def __init__(self, lookup: SinkLookup | None, should_patch: bool) -> None:
+        """`should_patch` is for a sink that may hold annotations but cannot be read."""
+        self._lookup = lookup
+        self._should_patch = should_patch
+
+    def workunits(self, entities: Sequence[Entity]) -> Iterator[MetadataWorkUnit]:
+        urns = [entity.urn for entity in entities]
+        held_owners, held_tags = self._held(urns, models.OwnershipClass), self._held(urns, models.GlobalTagsClass)
+        # Lineage from a whole model is better than lineage from a part of it.
+        incomplete = [entity.urn for entity in entities if entity.is_incomplete]
+        kept = {(urn, kind) for kind in _LINEAGE_ASPECTS for urn in self._held(incomplete, kind)}
+        for entity in entities:
+            urn = entity.urn
+            carried = {type(aspect): aspect for aspect in entity.aspects}
+            owners = _owners(entity, carried.pop(models.OwnershipClass, held_owners.get(urn)))
+            tags = _tags(entity, carried.pop(models.GlobalTagsClass, held_tags.get(urn)))
+            yield from (workunit(urn, aspect) for kind, aspect in carried.items() if (urn, kind) not in kept)
+            if self._should_patch:
+                yield from _patches(urn, owners, tags)
+                continue
+            if owners or urn in held_owners:
+                owner_types = held_owners[urn].ownerTypes if urn in held_owners else None
+                yield workunit(urn, models.OwnershipClass(owners, owner_types))
+            if tags or urn in held_tags:
+                yield workunit(urn, models.GlobalTagsClass(tags))
+
+    def label_workunits(self, labels: list[Label]) -> Iterator[MetadataWorkUnit]:
+        """Tags are shared with other systems, so one that has a description keeps it."""
+        described = {make_tag_urn(label.name): label for label in labels if label.description}
+        held = self._held(list(described), models.TagPropertiesClass)
+        for urn, label in described.items():
+            tag = held.get(urn) or models.TagPropertiesClass(label.name)
+            tag.description = tag.description or label.description
+            if not self._should_patch:
+                yield workunit(urn, tag, is_ours=False)
+
+    def _held(self, urns: list[str], kind: type[_Aspect]) -> dict[str, _Aspect]:
+        return self._lookup.aspects(urns, kind) if self._lookup and urns else {}
+
+
+def _owners(entity: Entity, held: models._Aspect | None) -> list[models.OwnerClass]:
+    def is_replaced(owner: models.OwnerClass) -> bool:
+        is_from_stock = owner.owner == entity.superseded_owner and owner.type == models.OwnershipTypeClass.DATAOWNER
+        return is_from_stock or bool(owner.source and owner.source.url == MARK)
+
+    owners = [each for each in held.owners if not is_replaced(each)] if isinstance(held, models.OwnershipClass) else []
+    kind = models.OwnershipTypeClass.TECHNICAL_OWNER
+    if entity.owner and not any((each.owner, each.type) == (entity.owner, kind) for each in owners):
+        owners.append(models.OwnerClass(entity.owner, kind, source=_OUR_SOURCE))
+    return owners
+
+
+def _tags(entity: Entity, held: models._Aspect | None) -> list[models.TagAssociationClass]:
+    tags = [each for each in held.tags if each.context != MARK] if isinstance(held, models.GlobalTagsClass) else []
+    ours = sorted({make_tag_urn(name) for name in entity.tags if name.strip()} - {each.tag for each in tags})
+    return tags + [models.TagAssociationClass(urn, context=MARK) for urn in ours]
+
+
+def _patches(
+    urn: str, owners: list[models.OwnerClass], tags: list[models.TagAssociationClass]
+) -> Iterator[MetadataWorkUnit]:
+    patch = _Patch(urn)
+    for owner in owners:
+        patch.add_owner(owner)
+    for tag in tags:
+        patch.add_tag(tag)
+    for proposal in patch.build():
+        yield MetadataWorkUnit(MetadataWorkUnit.generate_workunit_id(proposal), mcp_raw=proposal)

@@ -1,0 +1,148 @@
+"""Reads the tiles and workbook model of each document that has changed since it was last read."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from pydantic import ValidationError
+
+from haulage.sources.omni.cache import Cache
+from haulage.sources.omni.client import OmniClient, OmniError
+from haulage.sources.omni.config import OmniConfig
+from haulage.sources.omni.definitions import Layer
+from haulage.sources.omni.documents import Content, read_content
+from haulage.sources.omni.model_files import read_layer
+from haulage.sources.omni.organization import Document, ModelRecord, SharedModel, chosen_documents, wants_layer
+from haulage.sources.omni.report import OmniReport
+
+EXPORT_TRIALS = 3  # failures, with no success, after which the export is taken to be unavailable
+SINGLE_LOOKUPS = 10  # up to this many documents, asking for each workbook model beats listing them all
+
+
+def read_yaml(client: OmniClient, report: OmniReport, model_id: str, what: str, mode: str) -> Layer:
+    reply = client.get("/v1/models/{}/yaml", model_id, mode=mode)
+    files, view_names = reply.get("files"), reply.get("viewNames")
+    if not isinstance(files, dict) or not all(isinstance(text, str) for text in files.values()):
+        raise OmniError("its YAML came without files")
+    return read_layer(
+        files,
+        lambda path, error: report.unreadable(f"{what}, file {path}", error),
+        view_names if isinstance(view_names, dict) else None,
+    )
+
+
+class DocumentReader:
+    def __init__(
+        self,
+        config: OmniConfig,
+        report: OmniReport,
+        client: OmniClient,
+        cache: Cache,
+        shared_records: list[ModelRecord],
+        models: dict[str, SharedModel],
+    ) -> None:
+        self._config = config
+        self._report = report
+        self._client = client
+        self._cache = cache
+        self._models = models
+        self._shared_ids = {record.id for record in shared_records}
+        self._lock = threading.Lock()
+        self._base_of: dict[str, str | None] = {}
+        self._should_list_workbooks = False
+        self._export_works = False
+        self._export_failures = 0
+
+    def read(self, listed: list[Document], pool: ThreadPoolExecutor) -> list[tuple[Document, Content]]:
+        documents = chosen_documents(listed, self._config, self._report)
+        cached = [self._cached(each) for each in documents]
+        self._should_list_workbooks = cached.count(None) > SINGLE_LOOKUPS
+        self._report.documents_from_cache = len(cached) - cached.count(None)
+        pending = [pool.submit(self._complete, *each) for each in zip(documents, cached, strict=True)]
+        contents = []
+        for document, future in zip(documents, pending, strict=True):
+            try:
+                content = future.result()
+            except (OmniError, ValidationError, RecursionError) as error:
+                self._report.unreadable(f"document {document.name} ({document.identifier})", error)
+                continue
+            if content.model_id in self._shared_ids and content.model_id not in self._models:
+                # Emitted without its model, it would lose the lineage that another run gave it.
+                self._report.filtered_documents += 1
+            else:
+                contents.append((document, content))
+        return contents
+
+    def _cached(self, document: Document) -> Content | None:
+        text = self._cache.get(f"document {document.identifier}", str(document.updated_at))
+        try:
+            return Content.model_validate_json(text) if text else None
+        except ValidationError:
+            return None
+
+    def _store(self, document: Document, content: Content) -> None:
+        if document.updated_at and not (content.layer and content.layer.is_partial):
+            # Only the keys that a layer sets override the model below.
+            text = content.model_dump_json(exclude_unset=True)
+            self._cache.put(f"document {document.identifier}", str(document.updated_at), text)
+
+    def _complete(self, document: Document, content: Content | None) -> Content:
+        if content is None:
+            content = self._export(document) or self._queries(document)
+            content.model_id = self._shared_model_below(content.model_id or content.workbook_model_id)
+            self._store(document, content)
+        shared = self._models.get(content.model_id or "")
+        workbook_id = content.workbook_model_id
+        is_unread = content.layer is None and workbook_id not in self._shared_ids
+        if is_unread and workbook_id and shared and wants_layer(content, shared, self._config):
+            what = f"workbook of {document.name} ({document.identifier})"
+            content.layer = read_yaml(self._client, self._report, workbook_id, what, "extension")
+            self._store(document, content)
+        return content
+
+    def _export(self, document: Document) -> Content | None:
+        """Tiles, dashboard filters and the workbook model in one call. It is in beta, and needs an organization key."""
+        if not document.has_dashboard or (self._export_failures >= EXPORT_TRIALS and not self._export_works):
+            return None
+        try:
+            reply = self._client.get("/unstable/documents/{}/export", document.identifier)
+            content = read_content(document.identifier, reply)
+        except (OmniError, ValidationError):
+            content = None
+        with self._lock:
+            if content and (content.workbook_model_id or (content.model_id and content.layer is not None)):
+                self._export_works = True
+                return content
+            self._export_failures += 1
+        return None
+
+    def _queries(self, document: Document) -> Content:
+        try:
+            return read_content(document.identifier, self._client.get("/v1/documents/{}/queries", document.identifier))
+        except OmniError as error:
+            # Some versions of Omni give no queries for a document that is deleted or has no dashboard.
+            if error.status == 404 and (document.deleted or not document.has_dashboard):
+                return Content()
+            raise
+
+    def _shared_model_below(self, model_id: str | None) -> str | None:
+        seen = set()
+        while model_id and model_id not in self._shared_ids and model_id not in seen:
+            seen.add(model_id)
+            model_id = self._base_model(model_id) or model_id
+        return model_id
+
+    def _base_model(self, model_id: str) -> str | None:
+        with self._lock:
+            if self._should_list_workbooks:
+                self._should_list_workbooks = False
+                self._learn_bases(modelKind="WORKBOOK")
+            if model_id not in self._base_of:
+                self._learn_bases(modelId=model_id)
+            return self._base_of.setdefault(model_id, None)
+
+    def _learn_bases(self, **filters: str) -> None:
+        deleted = "true" if self._config.include_deleted else None
+        for record in map(
+            ModelRecord.model_validate, self._client.records("/v1/models", includeDeleted=deleted, **filters)
+        ):
+            self._base_of[record.id] = record.base_model_id

@@ -1,0 +1,236 @@
+"""Folders as containers, dashboards with their tiles as charts, and workbooks as datasets."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from datahub.emitter.mce_builder import make_schema_field_urn, make_user_urn
+from datahub.metadata import schema_classes as models
+
+from haulage.sources.omni.config import OmniConfig
+from haulage.sources.omni.documents import Content, Tile
+from haulage.sources.omni.entities import Entity, Names, properties, schema_metadata, upstream_lineage
+from haulage.sources.omni.model import Model
+from haulage.sources.omni.organization import Document, Folder, Organization, Owner, Schedule, wants_layer
+from haulage.sources.omni.published import PublishedModel, Upstreams
+from haulage.sources.omni.queries import Resolver
+from haulage.sources.omni.report import OmniReport
+
+_UNKNOWN_ACTOR = make_user_urn("unknown")
+# By the start of Omni's name, which goes on with a variant as in `barStacked`.
+_CHART_TYPES = {
+    "bar": "BAR",
+    "column": "BAR",
+    "line": "LINE",
+    "area": "AREA",
+    "pie": "PIE",
+    "point": "SCATTER",
+    "boxplot": "BOX_PLOT",
+    "table": "TABLE",
+    "kpi": "TEXT",
+    "markdown": "TEXT",
+}
+
+
+class FolderTree:
+    """Omni gives a folder's path, not its parent."""
+
+    def __init__(self, organization: Organization) -> None:
+        self.folders = {_key(each): each for each in organization.folders}
+        for document, _ in organization.documents:
+            # Personal folders are not listed for an organization key.
+            if document.folder and _key(document.folder) and _key(document.folder) not in self.folders:
+                self.folders[_key(document.folder)] = document.folder.model_copy(update={"owner": document.owner})
+        self._by_place = {_place(each, each.path): key for key, each in self.folders.items()}
+
+    def chain(self, folder: Folder | None) -> list[str]:
+        """The keys of a folder and of those above it, from the top."""
+        if folder is None or not _key(folder):
+            return []
+        folder = self.folders[_key(folder)]
+        steps = folder.path.strip("/").split("/")
+        above = (self._by_place.get(_place(folder, "/".join(steps[:depth]))) for depth in range(1, len(steps)))
+        return [*filter(None, above), _key(folder)]
+
+
+def _key(folder: Folder) -> str:
+    return folder.id or folder.path
+
+
+def _place(folder: Folder, path: str) -> tuple[str, str]:
+    """Each person's own folders have paths of their own."""
+    return (folder.owner_id or folder.owner.id if folder.scope == "restricted" else ""), path.strip("/")
+
+
+class ContentEntities:
+    def __init__(
+        self, organization: Organization, published: dict[str, PublishedModel], config: OmniConfig, report: OmniReport
+    ) -> None:
+        self._organization = organization
+        self._published = published
+        self._config = config
+        self._report = report
+        self._names = Names(config)
+        self._tree = FolderTree(organization)
+
+    def entities(self) -> Iterator[Entity]:
+        for key, folder in sorted(self._tree.folders.items(), key=lambda item: (item[1].path, item[0])):
+            values = properties({"folderId": folder.id, "path": folder.path, "scope": folder.scope})
+            info = models.ContainerPropertiesClass(folder.name or folder.path.rpartition("/")[2], values, folder.url)
+            entity = self._placed(self._names.folder(key), "Folder", self._tree.chain(folder)[:-1], info)
+            yield self._owned(entity, Owner(id=folder.owner_id) if folder.owner_id else folder.owner, folder.labels)
+        for document, content in self._organization.documents:
+            yield from self._document_entities(document, content)
+
+    def _document_entities(self, document: Document, content: Content) -> Iterator[Entity]:
+        model = self._published.get(content.model_id or "")
+        resolver = self._resolver(model, content) if model else None
+        charts, is_incomplete = [], False
+        of_all_tiles = Upstreams()
+        for tile in content.tiles:
+            upstreams, problems = self._upstreams(tile, model, resolver)
+            self._report.left_unresolved(f"tile {tile.name} of {document.name} ({document.identifier})", problems)
+            of_all_tiles.add(upstreams)
+            chart = self._chart(document, tile, upstreams, self._described(model, upstreams))
+            chart.is_incomplete = bool(problems and resolver and resolver.model.is_partial)
+            is_incomplete |= chart.is_incomplete
+            charts.append(chart)
+        if document.has_dashboard:
+            yield from charts
+            yield self._dashboard(document, content, [chart.urn for chart in charts])
+        else:
+            workbook = self._workbook(document, content, of_all_tiles, self._described(model, of_all_tiles))
+            workbook.is_incomplete = is_incomplete
+            yield workbook
+
+    def _resolver(self, model: PublishedModel, content: Content) -> Resolver:
+        layer = content.layer
+        if layer and (layer.is_partial or not layer.is_empty()) and wants_layer(content, model.shared, self._config):
+            return Resolver(Model(layer, model.shared.model), model.warehouse)
+        return model.resolver
+
+    def _upstreams(
+        self, tile: Tile, model: PublishedModel | None, resolver: Resolver | None
+    ) -> tuple[Upstreams, set[str]]:
+        if not (model and resolver):
+            return Upstreams(), {"its document is not built on a shared model that the key can list"}
+        upstreams, problems = Upstreams(), set()
+        for query in resolver.parts(tile.query):
+            fields, needs = resolver.needs(query)
+            is_plain_sql = query.sql and not needs.fields
+            upstreams.add(model.upstreams(fields, needs, None if is_plain_sql else resolver.topic_of(query)))
+            problems |= fields.flattened(needs).problems
+        if not tile.query.sql:  # a composite topic is an input beside its members
+            upstreams.datasets.update(filter(None, [model.topic_urn(resolver.topic_of(tile.query))]))
+        return upstreams, problems
+
+    def _described(self, model: PublishedModel | None, upstreams: Upstreams) -> list[models.InputFieldClass]:
+        if not (model and self._config.include_column_lineage):
+            return []
+        return [models.InputFieldClass(each.urn, model.describe(each)) for each in sorted(upstreams.fields)]
+
+    def _chart(
+        self, document: Document, tile: Tile, upstreams: Upstreams, fields: list[models.InputFieldClass]
+    ) -> Entity:
+        values = {"documentId": document.identifier, "topicName": tile.query.topic, "chartType": tile.chart_type}
+        chart_type = next(
+            (kind for start, kind in _CHART_TYPES.items() if (tile.chart_type or "").startswith(start)), None
+        )
+        info = models.ChartInfoClass(
+            title=tile.name,
+            description=tile.description,
+            lastModified=_audit_stamps(document),
+            customProperties=properties(values),
+            chartUrl=document.url,
+            inputs=sorted(upstreams.datasets),
+            type=chart_type,
+        )
+        sql = models.ChartQueryClass(tile.query.sql, models.ChartQueryTypeClass.SQL) if tile.query.sql else None
+        chain = self._tree.chain(document.folder)
+        entity = self._placed(self._names.chart(tile.id), None, chain, info, models.InputFieldsClass(fields), sql)
+        return self._owned(entity, document.owner, [])
+
+    def _dashboard(self, document: Document, content: Content, chart_urns: list[str]) -> Entity:
+        info = models.DashboardInfoClass(
+            title=document.name or document.identifier,
+            description=document.description,
+            lastModified=_audit_stamps(document),
+            customProperties=self._document_properties(document, content),
+            dashboardUrl=document.url,
+            charts=chart_urns,
+        )
+        urn = self._names.dashboard(document.identifier)
+        entity = self._placed(urn, None, self._tree.chain(document.folder), info, _usage(document))
+        return self._owned(entity, document.owner, document.labels)
+
+    def _workbook(
+        self, document: Document, content: Content, upstreams: Upstreams, fields: list[models.InputFieldClass]
+    ) -> Entity:
+        urn, name = self._names.dataset(document.identifier), document.name or document.identifier
+        schema = {each.schemaField.fieldPath: each.schemaField for each in fields if each.schemaField}
+        edges: dict[str, list[str]] = {}
+        for each in fields:
+            assert each.schemaField
+            edges.setdefault(make_schema_field_urn(urn, each.schemaField.fieldPath), []).append(each.schemaFieldUrn)
+        values = self._document_properties(document, content)
+        entity = self._placed(
+            urn,
+            "Workbook",
+            self._tree.chain(document.folder),
+            models.DatasetPropertiesClass(values, document.url, name, description=document.description or None),
+            schema_metadata(name, list(schema.values())),
+            upstream_lineage(upstreams.datasets, edges),
+        )
+        return self._owned(entity, document.owner, document.labels)
+
+    def _document_properties(self, document: Document, content: Content) -> dict[str, str]:
+        schedules = self._organization.schedules.get(document.identifier, [])
+        return properties(
+            {
+                "documentId": document.identifier,
+                "modelId": content.model_id,
+                "scope": document.scope,
+                "deleted": document.deleted,
+                "ownerName": document.owner.name,
+                "views": document.counts.views,
+                "favorites": document.counts.favorites,
+                "schedules": "; ".join(sorted(map(_schedule_text, schedules))),
+            }
+        )
+
+    def _placed(self, urn: str, subtype: str | None, chain: list[str], *aspects: models._Aspect | None) -> Entity:
+        folders = [self._names.folder(key) for key in chain]
+        container = models.ContainerClass(folders[-1]) if folders else None
+        return self._names.entity(urn, subtype, [(each, each) for each in folders], *aspects, container)
+
+    def _owned(self, entity: Entity, owner: Owner, labels: list[str]) -> Entity:
+        stock_name = owner.id or owner.name
+        name = owner.email or self._organization.emails.get(owner.id) or stock_name
+        entity.owner = make_user_urn(name) if name else None
+        entity.superseded_owner = make_user_urn(stock_name) if stock_name else None
+        entity.tags = labels
+        return entity
+
+
+def _schedule_text(schedule: Schedule) -> str:
+    state = " (paused)" if schedule.disabled_at or schedule.system_disabled_at else ""
+    when = f"{schedule.schedule} {schedule.timezone}{state}"
+    return f"{schedule.name}: {schedule.format} to {schedule.destination} at {when}"
+
+
+def _milliseconds(document: Document) -> int:
+    moment = document.updated_at
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000) if moment else 0
+
+
+def _audit_stamps(document: Document) -> models.ChangeAuditStampsClass:
+    return models.ChangeAuditStampsClass(lastModified=models.AuditStampClass(_milliseconds(document), _UNKNOWN_ACTOR))
+
+
+def _usage(document: Document) -> models.DashboardUsageStatisticsClass | None:
+    """Running totals, dated to the start of the day, so that a second run that day replaces the first."""
+    if document.counts.views is None:
+        return None
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    return models.DashboardUsageStatisticsClass(
+        int(today.timestamp() * 1000), viewsCount=document.counts.views, favoritesCount=document.counts.favorites
+    )

@@ -1,0 +1,226 @@
+"""The parts of Omni's modeling language that matter to a catalog. Other keys are ignored."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import Field as Key
+
+
+class Lenient(BaseModel):
+    """Ignores unknown keys, and takes an empty value as a missing one."""
+
+    model_config = ConfigDict(populate_by_name=True, coerce_numbers_to_str=True, protected_namespaces=())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: value for key, value in given.items() if value is not None}
+        return {} if given is None else given
+
+
+def either(*names: str, default: Any = None) -> Any:
+    """A value that Omni gives under one of several keys."""
+    return Key(default, validation_alias=AliasChoices(*names))
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+OutputNames = Annotated[
+    dict[str, str | None],
+    BeforeValidator(lambda given: dict.fromkeys(map(str, given)) if isinstance(given, list) else given),
+]
+
+
+def filtered_fields(filters: dict[str, Any]) -> Iterator[str]:
+    """The fields that a `filters` block tests, inside `and` and `or` groups too."""
+    for name, condition in filters.items():
+        if name.lower() in ("and", "or") and isinstance(condition, list):
+            for group in condition:
+                if isinstance(group, dict):
+                    yield from filtered_fields(group)
+        else:
+            yield name
+
+
+class Described(Lenient):
+    label: str | None = None
+    description: str | None = None
+    hidden: bool = False
+    ignored: bool = False
+    tags: Names = []
+    aliases: Names = []
+    required_access_grants: Names = []
+
+
+class Duration(Lenient):
+    sql_start: str | None = None
+    sql_end: str | None = None
+
+
+class LevelOfDetail(Lenient):
+    fixed: Names = []
+    always_include: Names = []
+    filters: dict[str, Any] = {}
+
+
+class TopN(Lenient):
+    by: Names = []
+
+
+class Field(Described):
+    sql: str | None = None
+    data_type: str | None = either("data_type", "type")
+    aggregate_type: str | None = None
+    primary_key: bool = False
+    timeframes: Names = []
+    filters: dict[str, Any] = {}
+    duration: Duration | None = None
+    level_of_detail: LevelOfDetail | None = None
+    dynamic_top_n: TopN | None = None
+    custom_primary_key_sql: str | None = None
+    bind_to: Names = []
+
+    def expressions(self) -> list[str]:
+        duration = self.duration or Duration()
+        return [sql for sql in (self.sql, duration.sql_start, duration.sql_end, self.custom_primary_key_sql) if sql]
+
+    def named_fields(self) -> list[str]:
+        """The fields that this one needs outside its SQL."""
+        names = [*filtered_fields(self.filters), *self.bind_to]
+        if detail := self.level_of_detail:
+            names += [*detail.fixed, *detail.always_include, *filtered_fields(detail.filters)]
+        return names + (self.dynamic_top_n.by if self.dynamic_top_n else [])
+
+
+class DbtConfig(Lenient):
+    schema_name: str | None = either("schema")
+    database: str | None = None
+    alias: str | None = None
+
+
+class Dbt(Lenient):
+    name: str | None = None
+    target_schema: str | None = None
+    config: DbtConfig = DbtConfig()
+
+
+class Sort(Lenient):
+    field: str | None = either("field", "column_name")
+
+
+class ViewQuery(Lenient):
+    fields: OutputNames = {}
+    base_view: str | None = either("base_view", "table")
+    topic: str | None = either("topic", "join_paths_from_topic_name")
+    filters: dict[str, Any] = {}
+    sorts: list[Sort] = []
+
+    def outputs(self) -> dict[str, str]:
+        """The selected field behind each output column."""
+        return {
+            output or field.rpartition(".")[2].replace("[", "_").rstrip("]"): field
+            for field, output in self.fields.items()
+        }
+
+
+class View(Described):
+    catalog: str | None = None
+    schema_name: str | None = either("schema")
+    table_name: str | None = None
+    sql_table_name: str | None = None
+    file: str | None = None  # its path without the endings; not an Omni key
+    sql: str | None = None
+    query: ViewQuery | None = None
+    uploaded_table_name: str | None = None
+    semantic_view_name: str | None = None
+    template: bool = False
+    extends: Names = []
+    dbt: Dbt | None = None
+    dimensions: dict[str, Field] = {}
+    measures: dict[str, Field] = {}
+    filters: dict[str, Field] = {}
+
+
+class Relationship(Lenient):
+    join_from_view: str
+    join_to_view: str
+    join_from_view_as: str | None = None
+    join_to_view_as: str | None = None
+    on_sql: str | None = None
+    where_sql: str | None = None
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        return self.join_from_view_as or self.join_from_view, self.join_to_view_as or self.join_to_view
+
+
+class AccessFilter(Lenient):
+    field: str
+    user_attribute: str = ""
+
+
+class SharedField(Lenient):
+    mappings: dict[str, Sort | str] = {}
+
+
+class Topic(Described):
+    base_view: str | None = either("base_view", "base_view_name")
+    template: bool = False
+    extends: Names = []
+    joins: dict[str, Any] = {}
+    fields: Names | None = None
+    views: dict[str, View] = {}
+    relationships: list[Relationship] = []
+    always_where_sql: str | None = None
+    always_having_sql: str | None = None
+    always_where_filters: dict[str, Any] = {}
+    always_having_filters: dict[str, Any] = {}
+    access_filters: list[AccessFilter] | None = None
+    cache_policy: str | None = None
+    # Only a composite topic has these.
+    topics: Annotated[list[str], BeforeValidator(lambda given: list(given) if isinstance(given, dict) else given)] = []
+    shared_dimensions: dict[str, SharedField] = {}
+    shared_measures: dict[str, SharedField] = {}
+
+
+class AccessGrant(Lenient):
+    user_attribute: str = ""
+
+
+class CachePolicy(Lenient):
+    max_cache_age: str = ""
+
+
+class Constant(Lenient):
+    value: str = ""
+
+
+class Settings(Lenient):
+    """The `model` file."""
+
+    ignored_views: Names = []
+    access_grants: dict[str, AccessGrant] = {}
+    cache_policies: dict[str, CachePolicy] = {}
+    default_cache_policy: str | None = None
+    default_topic_access_filters: list[AccessFilter] = []
+    default_topic_required_access_grants: Names = []
+    constants: dict[str, Constant | str] = {}
+    topics: dict[str, Topic] = {}
+
+
+class Layer(Lenient):
+    """What one model, extension or workbook defines itself."""
+
+    settings: Settings = Settings()
+    relationships: list[Relationship] = []
+    views: dict[str, View] = {}
+    topics: dict[str, Topic] = {}
+    is_partial: bool = False  # some file could not be read
+
+    def is_empty(self) -> bool:
+        return not (self.views or self.topics or self.relationships)

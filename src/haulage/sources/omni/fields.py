@@ -1,0 +1,213 @@
+"""Follows each field of a model to the warehouse columns that it reads."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from haulage.sources.omni.definitions import Field, View
+from haulage.sources.omni.model import Family, Spellings, implicit_table_name
+from haulage.sources.omni.needs import FieldId, Needs
+from haulage.sources.omni.relations import OWN_TABLE, ColumnFinder, Origin, Read, Reference, Relation, Source, Table
+from haulage.sources.omni.sql import SqlReader
+from haulage.sources.omni.templates import with_constants
+from haulage.sources.omni.view_sources import ViewSources
+from haulage.sources.omni.warehouse import UnplacedTableError
+
+if TYPE_CHECKING:
+    from haulage.sources.omni.queries import Resolver
+
+_ONE_REFERENCE = re.compile(r"\s*\$\{([^{}]*)\}\s*")
+
+
+class Fields:
+    """The fields of a model, as the model or one topic defines them."""
+
+    def __init__(self, views: Family[View], resolver: "Resolver") -> None:
+        self.views = views
+        self.resolver = resolver
+        self._warehouse = resolver.warehouse
+        self.finder = ColumnFinder(self._known_columns)
+        self._sql = SqlReader(self._warehouse.dialect, self.finder)
+        self._definitions: dict[str, tuple[dict[str, Field], Spellings]] = {}
+        self.source = ViewSources(self).of
+        self._visible: dict[str, dict[str, Field]] = {}
+        self._direct: dict[FieldId, Needs] = {}
+        self._traced: dict[FieldId, Needs] = {}
+
+    def view(self, name: str) -> View:
+        return self.views.extended(name).definition
+
+    def visible(self, view_name: str) -> dict[str, Field]:
+        """A view's dimensions and measures."""
+        if view_name not in self._visible:
+            fields, filters = self._fields_of(view_name)[0], self.view(view_name).filters
+            self._visible[view_name] = {
+                name: each for name, each in fields.items() if not (each.ignored or name in filters)
+            }
+        return self._visible[view_name]
+
+    def find(self, reference: str, home: str | None = None) -> FieldId | None:
+        """`field`, `view.field` or `view.field[timeframe]`, as written in the view `home`."""
+        written_view, _, name = reference.partition("[")[0].strip().rpartition(".")
+        view = self._view_meant(written_view, home) if written_view else home
+        found = view and self._fields_of(view)[1].find(name)
+        return FieldId(view, found) if view and found else None
+
+    def named(self, references: Iterable[str], home: str | None = None) -> Needs:
+        needs = Needs()
+        for reference in references:
+            if found := self.find(reference, home):
+                needs.fields.add(found)
+            else:
+                needs.problems.add(f"the model has no field {reference}")
+        return needs
+
+    def expression(self, sql: str, home: str | None) -> Needs:
+        if match := _ONE_REFERENCE.fullmatch(sql):
+            return self.named([match[1]], home)
+
+        def source_named(qualifier: str) -> Source | None:
+            table = self.table_of(home) if home else None
+            if table and qualifier.casefold() == table.name.casefold():
+                return OWN_TABLE
+            return Reference(qualifier) if self.views.find(qualifier) else None
+
+        relation = self._sql.expression(self._expanded(sql), source_named)
+        return self.of_relation(relation, relation.all_origins(), home)
+
+    def statement(self, sql: str) -> Relation:
+        return self._sql.statement(self._expanded(sql))
+
+    def of_relation(self, relation: Relation, origins: set[Origin], home: str | None = None) -> Needs:
+        """What the origins and the relation's sources are in this model."""
+        needs = self.of_origins(origins, home)
+        needs.problems |= relation.problems
+        for source in sorted(relation.sources, key=str):
+            needs.add(self._rows_of(source, home))
+        return needs
+
+    def direct(self, field_id: FieldId) -> Needs:
+        """The fields and columns that a field's own definition names."""
+        if field_id not in self._direct:
+            view, name = field_id
+            definition = self._fields_of(view)[0][name]
+            needs = self.named(definition.named_fields(), view)
+            for sql in definition.expressions():
+                needs.add(self.expression(sql, view))
+            is_dimension = name not in self.view(view).measures and name not in self.view(view).filters
+            # A dimension that names itself, as an override may, means the column below it.
+            if is_dimension and (not definition.expressions() or field_id in needs.fields):
+                needs.add(self.source(view).column(name))
+                needs.fields.discard(field_id)
+            self._direct[field_id] = needs
+        return self._direct[field_id]
+
+    def trace(self, start: FieldId) -> Needs:
+        """A field's warehouse columns, and the views that a query must join to get it."""
+        pending, opened = [start], set()
+        while pending:  # a loop, since a chain of references can be longer than Python's stack
+            current = pending[-1]
+            if current in self._traced:
+                pending.pop()
+                continue
+            direct = self.direct(current)
+            if current not in opened:
+                opened.add(current)
+                pending += sorted(direct.fields - opened)
+                continue
+            traced = Needs(set(), set(direct.columns), set(direct.tables), {current.view}, set(direct.problems))
+            for each in direct.fields:
+                traced.add(self._traced.get(each) or Needs(problems={f"{each} refers to itself through {current}"}))
+            self._traced[current] = traced
+        return self._traced[start]
+
+    def flattened(self, needs: Needs) -> Needs:
+        """The same needs with each field replaced by its columns."""
+        flat = Needs(set(), set(needs.columns), set(needs.tables), set(needs.views), set(needs.problems))
+        for each in sorted(needs.fields):
+            flat.add(self.trace(each))
+        return flat
+
+    def table_of(self, view_name: str) -> Table | None:
+        view = self.view(view_name)
+        if view.sql or view.query or view.uploaded_table_name or view.template:
+            return None
+        if view.sql_table_name:
+            table = self._sql.table(self._expanded(view.sql_table_name))
+            if not isinstance(table, Table):
+                return None
+            return Table(table.catalog or view.catalog, table.schema or view.schema_name, table.name)
+        name = view.table_name or view.semantic_view_name or (view.schema_name and implicit_table_name(view_name, view))
+        return Table(view.catalog, view.schema_name, name) if name else None
+
+    def of_origins(self, origins: set[Origin], home: str | None = None) -> Needs:
+        needs = self.named((origin.name for origin in origins if isinstance(origin, Reference)), home)
+        for read in sorted((origin for origin in origins if isinstance(origin, Read)), key=str):
+            if isinstance(read.source, Table):
+                placed = self._rows_of(read.source, home)
+                needs.columns |= {self._warehouse.column(urn, read.column) for urn in placed.tables}
+            elif view := self._view_meant(read.source.name, home):
+                needs.add(self.source(view).column(read.column))
+            elif member_of := self.find(read.source.name, home):  # `${field}.member` of a struct
+                needs.fields.add(member_of)
+            else:
+                needs.problems.add(f"the column {read.column} belongs to no known view")
+        return needs
+
+    def every_column(self, source: Source) -> Needs:
+        """What `SELECT *` reads."""
+        if isinstance(source, Reference) and (view := self.views.find(source.name)):
+            table = self.table_of(view)
+            return self.every_column(table) if table else self.named(self.view(view).dimensions, view)
+        if names := self._known_columns(source):
+            return self.of_origins({Read(source, name) for name in names})
+        return Needs(problems={f"the columns behind SELECT * FROM {source.name} are unknown"})
+
+    def _rows_of(self, source: Source, home: str | None) -> Needs:
+        if isinstance(source, Table):
+            try:
+                return Needs(tables={self._warehouse.table_urn(source)})
+            except UnplacedTableError as error:
+                return Needs(problems={str(error)})
+        if view := self._view_meant(source.name, home):
+            rows = self.source(view).rows
+            return Needs(columns=set(rows.columns), views={view}, problems=set(rows.problems))
+        return Needs(problems={f"the model has no view {source.name}"})
+
+    def _view_meant(self, written: str, home: str | None) -> str | None:
+        """In a view that extends another, or is its alias, the parent's name means the view itself."""
+        if written == OWN_TABLE.name:
+            return home
+        view = self.views.find(written.removesuffix(".SQL_TABLE_NAME"))
+        return home if home and view in self.views.extended(home).ancestors else view
+
+    def _fields_of(self, view_name: str) -> tuple[dict[str, Field], Spellings]:
+        if view_name not in self._definitions:
+            view = self.view(view_name)
+            implied = {name: Field() for name in view.query.outputs()} if view.query else {}
+            fields = implied | view.dimensions | view.measures | view.filters
+            self._definitions[view_name] = fields, Spellings(fields)
+        return self._definitions[view_name]
+
+    def _expanded(self, sql: str) -> str:
+        return with_constants(sql, self.resolver.model.settings.constants)
+
+    def _known_columns(self, source: Source) -> set[str]:
+        if isinstance(source, Reference):
+            view = self.views.find(source.name)
+            return {name.casefold() for name in self.view(view).dimensions} if view else set()
+        urn = next(iter(self._rows_of(source, None).tables), "")
+        return self._warehouse.column_names(urn) or self._modelled_columns.get(urn.casefold(), set())
+
+    @cached_property
+    def _modelled_columns(self) -> dict[str, set[str]]:
+        """The columns that table views show, for when the sink has no schema."""
+        columns: dict[str, set[str]] = {}
+        for view_name in filter(self.table_of, self.views.definitions):
+            dimensions = self.view(view_name).dimensions
+            written = ((each.sql or name).strip('"`').casefold() for name, each in dimensions.items())
+            plain = {name for name in written if name.isidentifier()}
+            for urn in self.source(view_name).rows.tables:
+                columns.setdefault(urn.casefold(), set()).update(plain)
+        return columns

@@ -1,0 +1,150 @@
+"""A shared model, its views and its topics as datasets."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from datahub.emitter.mce_builder import make_schema_field_urn
+from datahub.metadata import schema_classes as models
+
+from haulage.sources.omni.config import OmniConfig
+from haulage.sources.omni.definitions import Described
+from haulage.sources.omni.entities import Entity, Names, properties, schema_metadata, upstream_lineage
+from haulage.sources.omni.fields import Fields
+from haulage.sources.omni.needs import FieldId, Needs
+from haulage.sources.omni.published import PublishedModel
+from haulage.sources.omni.report import OmniReport
+from haulage.sources.omni.templates import user_attributes_in
+from haulage.sources.omni.warehouse import Column
+
+
+class ModelEntities:
+    def __init__(self, model: PublishedModel, config: OmniConfig, report: OmniReport) -> None:
+        self._model = model
+        self._config = config
+        self._report = report
+        self._names = Names(config)
+
+    def entities(self, user_attributes: list[str]) -> Iterator[Entity]:
+        fields = self._model.resolver.fields
+        tables = ((fields.table_of(name), fields.view(name).dbt) for name in self._model.views)
+        self._model.warehouse.prefetch((table, dbt) for table, dbt in tables if table)
+        yield self._model_entity(user_attributes)
+        yield from map(self._view_entity, self._model.views)
+        yield from map(self._topic_entity, self._model.topics)
+
+    def _model_entity(self, user_attributes: list[str]) -> Entity:
+        record, connection, settings = (
+            self._model.shared.record,
+            self._model.shared.connection,
+            self._model.shared.model.settings,
+        )
+        values = {
+            "modelId": record.id,
+            "modelKind": record.kind,
+            "deleted": bool(record.deleted_at),
+            "connectionId": record.connection_id,
+            "dialect": connection.dialect,
+            "accessGrants": [f"{name} by {each.user_attribute}" for name, each in settings.access_grants.items()],
+            "cachePolicies": list(map(self._cache_policy, settings.cache_policies)),
+            "defaultCachePolicy": settings.default_cache_policy,
+            "userAttributes": user_attributes,
+        }
+        below = [self._names.connection(record.connection_id)] if record.connection_id else []
+        below += [self._names.model(self._model.base.id)] if self._model.base else []
+        info = models.DatasetPropertiesClass(properties(values), name=self._model.name)
+        return self._names.entity(self._names.model(self._model.id), "Model", [], info, upstream_lineage(below, {}))
+
+    def _view_entity(self, name: str) -> Entity:
+        fields = self._model.resolver.fields
+        view, rows, urn = fields.view(name), fields.source(name).rows, self._names.view(self._model.id, name)
+        traces = {FieldId(name, each): fields.trace(FieldId(name, each)) for each in fields.visible(name)}
+        datasets = rows.all_tables().union(*(each.all_tables() for each in traces.values()))
+        for table_urn in sorted(datasets):
+            self._model.warehouse.note_used(table_urn)
+        datasets |= self._model.datasets_of(fields, rows.views) - {urn}
+        problems = rows.problems | {f"{key.name}: {each}" for key in traces for each in self._own_problems(fields, key)}
+        values = {"viewName": name, "extends": view.extends, "dbtModel": view.dbt and view.dbt.name}
+        columns = {each.name: (each, traced.columns) for each, traced in traces.items()}
+        entity = self._dataset(urn, "View", name, view, values, fields, columns, datasets, problems)
+        if view.sql:
+            entity.aspects.append(models.ViewPropertiesClass(False, view.sql, "SQL"))
+        return entity
+
+    def _own_problems(self, fields: Fields, field_id: FieldId) -> set[str]:
+        """Leaves out what a field only inherits from others, which report it themselves."""
+        inherited = (fields.direct(each).problems for each in fields.direct(field_id).fields)
+        return fields.direct(field_id).problems or fields.trace(field_id).problems.difference(*inherited)
+
+    def _topic_entity(self, name: str) -> Entity:
+        tree, settings = self._model.resolver.tree(name), self._model.shared.model.settings
+        topic, fields = tree.topic, tree.fields
+        datasets = self._model.datasets_of(fields, tree.views)
+        datasets.update(
+            filter(None, (self._model.topic_urn(self._model.shared.model.topics.find(each)) for each in topic.topics))
+        )
+        problems = set() if topic.template else set(tree.problems)
+        columns = {}
+        for each in self._model.offered_by(name):
+            upstreams = self._model.upstreams(fields, Needs(fields={each}))
+            columns[str(each)] = each, upstreams.fields
+            datasets |= upstreams.datasets
+            if each.view in topic.views:
+                problems |= fields.direct(each).problems | fields.source(each.view).rows.problems
+        filters = self._model.resolver.access_filters(topic)
+        policy = topic.cache_policy or settings.default_cache_policy
+        values = {
+            "topicName": name,
+            "baseView": tree.base_view,
+            "accessFilters": [f"{each.field} by {each.user_attribute}" for each in filters],
+            "cachePolicy": policy and self._cache_policy(policy),
+        }
+        if "required_access_grants" not in topic.model_fields_set:
+            topic = topic.model_copy(update={"required_access_grants": settings.default_topic_required_access_grants})
+        urn, attributes = self._names.topic(self._model.id, name), [each.user_attribute for each in filters]
+        return self._dataset(urn, "Topic", name, topic, values, fields, columns, datasets, problems, attributes)
+
+    def _dataset(
+        self,
+        urn: str,
+        subtype: str,
+        name: str,
+        definition: Described,
+        values: Mapping[str, object],
+        fields: Fields,
+        columns: Mapping[str, tuple[FieldId, set[Column]]],
+        datasets: set[str],
+        problems: set[str],
+        attributes: Iterable[str] = (),
+    ) -> Entity:
+        self._report.left_unresolved(f"{subtype.lower()} {name} of {self._model.name}", problems)
+        grants = self._model.shared.model.settings.access_grants
+        required = re.findall(r"\w+", " ".join(definition.required_access_grants))  # `a|b` and `a&b` combine grants
+        used = {*attributes, *user_attributes_in(definition.model_dump_json(exclude_unset=True))}
+        used |= {grants[each].user_attribute for each in required if each in grants}
+        common = {
+            "modelId": self._model.id,
+            "label": definition.label,
+            "hidden": definition.hidden,
+            "requiredAccessGrants": definition.required_access_grants,
+            "userAttributes": sorted(used - {""}),
+        }
+        edges = {make_schema_field_urn(urn, path): [each.urn for each in read] for path, (_, read) in columns.items()}
+        entity = self._names.entity(
+            urn,
+            subtype,
+            [(self._model.name, None), (f"{subtype}s", None)],
+            models.DatasetPropertiesClass(
+                properties({**values, **common}), name=name, description=definition.description
+            ),
+            schema_metadata(
+                name, [self._model.schema_field(path, fields, each) for path, (each, _) in columns.items()]
+            ),
+            upstream_lineage(datasets, edges if self._config.include_column_lineage else {}),
+        )
+        entity.tags = definition.tags
+        entity.is_incomplete = self._model.shared.model.is_partial and bool(problems)
+        return entity
+
+    def _cache_policy(self, name: str) -> str:
+        policy = self._model.shared.model.settings.cache_policies.get(name)
+        return f"{name} ({policy.max_cache_age})" if policy else name

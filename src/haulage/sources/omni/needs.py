@@ -1,0 +1,33 @@
+"""What a field, a view or a query depends on."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from haulage.sources.omni.warehouse import Column
+
+
+class FieldId(NamedTuple):
+    view: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.view}.{self.name}"
+
+
+@dataclass
+class Needs:
+    fields: set[FieldId] = field(default_factory=set)
+    columns: set[Column] = field(default_factory=set)
+    tables: set[str] = field(default_factory=set)  # warehouse URNs, read as a whole
+    views: set[str] = field(default_factory=set)
+    problems: set[str] = field(default_factory=set)
+
+    def add(self, other: "Needs") -> None:
+        self.fields |= other.fields
+        self.columns |= other.columns
+        self.tables |= other.tables
+        self.views |= other.views
+        self.problems |= other.problems
+
+    def all_tables(self) -> set[str]:
+        return self.tables | {column.table_urn for column in self.columns}

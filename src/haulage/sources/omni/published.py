@@ -1,0 +1,167 @@
+"""Which views, topics and fields of a shared model are in the catalog, and which of them stand for a query."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from datahub.emitter.mce_builder import make_tag_urn
+from datahub.metadata import schema_classes as models
+
+from haulage.sources.omni.config import OmniConfig
+from haulage.sources.omni.definitions import Field
+from haulage.sources.omni.entities import Names, schema_field
+from haulage.sources.omni.fields import Fields
+from haulage.sources.omni.needs import FieldId, Needs
+from haulage.sources.omni.organization import SharedModel
+from haulage.sources.omni.queries import Resolver
+from haulage.sources.omni.warehouse import Column, SinkTables, Warehouse
+
+
+@dataclass
+class Upstreams:
+    datasets: set[str] = field(default_factory=set)
+    fields: set[Column] = field(default_factory=set)  # of topics, views or warehouse tables
+
+    def add(self, other: "Upstreams") -> None:
+        self.datasets |= other.datasets
+        self.fields |= other.fields
+
+
+class PublishedModel:
+    def __init__(self, shared: SharedModel, config: OmniConfig, sink: SinkTables) -> None:
+        self.shared = shared
+        self.warehouse = Warehouse(shared, config, sink)
+        self.resolver = Resolver(shared.model, self.warehouse)
+        self.base = PublishedModel(shared.base, config, sink) if shared.base else None
+        self._names = Names(config)
+        self.id = shared.record.id
+        self.name = shared.record.name or self.id
+        self._offered: dict[str, dict[FieldId, None]] = {}
+        self._schema_fields: dict[Column, tuple[Fields, FieldId]] = {}
+        model = shared.model
+        self.views = dict.fromkeys(name for name in model.own_views if not model.is_ignored(name))
+        self.topics = dict.fromkeys(name for name, each in model.own_topics.items() if not each.ignored)
+
+    def topic_urn(self, name: str | None) -> str | None:
+        owner = self._owner(topic=name)
+        return self._names.topic(owner.id, name) if owner and name else None
+
+    def upstreams(self, fields: Fields, needs: Needs, topic: str | None = None) -> Upstreams:
+        """The nearest published things that read exactly what `needs` reads.
+
+        A field that a workbook or topic adds or redefines has no such twin, so it is replaced by what it is made of.
+        """
+        result = Upstreams(set(needs.tables), set(needs.columns))
+        topic_owner = self._owner(topic=topic)
+        views = set(needs.views)
+        pending, seen = list(needs.fields), set(needs.fields)
+        while pending:
+            each = pending.pop()
+            twin = topic_owner._topic_twin(topic, fields, each) if topic_owner and topic else None
+            if twin := twin or self._view_twin(fields, each):
+                result.fields.add(twin)
+                continue
+            direct = fields.direct(each)
+            result.fields |= direct.columns
+            pending += direct.fields - seen
+            seen |= direct.fields
+        if topic_owner and topic:
+            views -= set(topic_owner.resolver.tree(topic).views)
+            result.datasets.add(self._names.topic(topic_owner.id, topic))
+        result.datasets |= self.datasets_of(fields, views)
+        result.datasets |= {each.table_urn for each in result.fields}
+        for urn in sorted(result.datasets):
+            self.warehouse.note_used(urn)
+        return result
+
+    def describe(self, column: Column) -> models.SchemaFieldClass:
+        """A field that `upstreams` returned, with its type."""
+        for owner in self._layers():
+            if column in owner._schema_fields:
+                return owner.schema_field(column.path, *owner._schema_fields[column])
+        known = self.warehouse.schema_field(column)
+        return (
+            models.SchemaFieldClass(column.path, known.type, known.nativeDataType)
+            if known
+            else schema_field(column.path, None)
+        )
+
+    def _layers(self) -> Iterator["PublishedModel"]:
+        yield self
+        if self.base:
+            yield from self.base._layers()
+
+    def _owner(self, view: str | None = None, topic: str | None = None) -> "PublishedModel | None":
+        """An extension publishes only what it defines itself."""
+        return next((each for each in self._layers() if view in each.views or topic in each.topics), None)
+
+    def offered_by(self, topic: str) -> dict[FieldId, None]:
+        if topic not in self._offered:
+            self._offered[topic] = dict.fromkeys(self.resolver.tree(topic).offered_fields())
+        return self._offered[topic]
+
+    def _topic_twin(self, topic: str, fields: Fields, wanted: FieldId) -> Column | None:
+        if wanted not in self.offered_by(topic):
+            return None
+        column = Column(self._names.topic(self.id, topic), str(wanted))
+        return self._if_same(column, self.resolver.tree(topic).fields, wanted, fields.trace(wanted))
+
+    def _view_twin(self, fields: Fields, wanted: FieldId) -> Column | None:
+        for view in (wanted.view, *fields.views.extended(wanted.view).ancestors):
+            owner = self._owner(view=view)
+            if owner and wanted.name in owner.resolver.fields.visible(view):
+                column = Column(self._names.view(owner.id, view), wanted.name)
+                return owner._if_same(column, owner.resolver.fields, FieldId(view, wanted.name), fields.trace(wanted))
+        return None
+
+    def _if_same(self, column: Column, fields: Fields, field_id: FieldId, wanted: Needs) -> Column | None:
+        self._schema_fields[column] = fields, field_id
+        return column if fields.trace(field_id).columns == wanted.columns else None
+
+    def datasets_of(self, fields: Fields, views: Iterable[str]) -> set[str]:
+        """Each view's dataset or, where a topic or workbook has its own view, those of what it is built on."""
+        datasets: set[str] = set()
+        pending, seen = list(views), set(views)
+        while pending:
+            name = pending.pop()
+            rows = fields.source(name).rows
+            for view in (name, *fields.views.extended(name).ancestors):
+                owner = self._owner(view=view)
+                if owner and owner.resolver.fields.source(view).rows.tables == rows.tables:
+                    datasets.add(self._names.view(owner.id, view))
+                    break
+            else:
+                datasets |= rows.tables
+                pending += rows.views - seen
+                seen |= rows.views
+        return datasets
+
+    def schema_field(self, path: str, fields: Fields, field_id: FieldId) -> models.SchemaFieldClass:
+        definition = fields.visible(field_id.view)[field_id.name]
+        is_measure = field_id.name in fields.view(field_id.view).measures
+        result = schema_field(path, self._data_type(fields, field_id, definition, is_measure))
+        if result.nativeDataType == "UNKNOWN" and not definition.expressions():
+            for known in filter(None, map(self.warehouse.schema_field, fields.direct(field_id).columns)):
+                if fields.table_of(field_id.view):
+                    result.type, result.nativeDataType = known.type, known.nativeDataType
+        result.description, result.label = definition.description, definition.label
+        result.isPartOfKey, result.nullable = definition.primary_key, not definition.primary_key
+        tags = ["Measure" if is_measure else "Dimension", *definition.tags]
+        result.globalTags = models.GlobalTagsClass([models.TagAssociationClass(make_tag_urn(each)) for each in tags])
+        details = {
+            "aggregation": definition.aggregate_type,
+            "sql": definition.sql,
+            "hidden": definition.hidden,
+            "requiredAccessGrants": definition.required_access_grants,
+        }
+        result.jsonProps = json.dumps(kept) if (kept := {key: each for key, each in details.items() if each}) else None
+        return result
+
+    def _data_type(self, fields: Fields, field_id: FieldId, definition: Field, is_measure: bool) -> str | None:
+        for owner in self._layers():
+            for view in (field_id.view, *fields.views.extended(field_id.view).ancestors):
+                if found := owner.shared.data_types.get(view, {}).get(field_id.name):
+                    return found
+        if is_measure:
+            return {"list": "STRING", "min": None, "max": None}.get(definition.aggregate_type or "", "NUMBER")
+        return definition.data_type or ("TIMESTAMP" if definition.timeframes else None)
