@@ -8,7 +8,7 @@ from haulage.catalog.urns import PLATFORM_PREFIX, entity_type_of, key_parts, pla
 from haulage.catalog.values import Json, values_at
 
 # Filters that an aspect feeds, under DataHub's names for them.
-_FACETS = {
+_FACETS: dict[str, dict[str, tuple[str, ...]]] = {
     "ownership": {"owners": ("owners", "*", "owner")},
     "globalTags": {"tags": ("tags", "*", "tag")},
     "glossaryTerms": {"glossaryTerms": ("terms", "*", "urn")},

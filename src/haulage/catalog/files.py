@@ -1,6 +1,5 @@
 """Metadata files: JSON arrays of MCPs, as DataHub's `file` source reads and its `file` sink writes."""
 
-import codecs
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,8 @@ from haulage.catalog.values import InvalidMetadata, Json
 from haulage.catalog.writer import write
 from haulage.errors import UsageError
 
+_CHUNK_CHARACTERS = 2**16
+
 
 def import_file(catalog: Catalog, path: Path) -> int:
     """Stores the whole file or none of it, and returns the number of aspects."""
@@ -23,13 +24,13 @@ def import_file(catalog: Catalog, path: Path) -> int:
 
 
 def _read_file(path: Path) -> Iterator[Proposal]:
-    with path.open("rb") as raw:
-        text = codecs.EncodedFile(raw, "utf-8", "utf-8-sig")
+    with path.open(encoding="utf-8-sig", newline="") as text:
         try:
-            if not text.read(4096).lstrip().startswith(b"["):
+            if not text.read(_CHUNK_CHARACTERS).lstrip().startswith("["):
                 raise InvalidMetadata("A metadata file is a JSON array of MCPs, and this does not start with [.")
             text.seek(0)
-            for record in ijson.items(text, "item", use_float=True):
+            chunks = iter(lambda: text.read(_CHUNK_CHARACTERS).encode(), b"")
+            for record in ijson.items(ijson.from_iter(chunks), "item", use_float=True):
                 yield from read_record(record)
         except UnicodeDecodeError:
             raise InvalidMetadata("The file is not UTF-8. Save it as UTF-8.") from None
@@ -38,7 +39,7 @@ def _read_file(path: Path) -> Iterator[Proposal]:
 
 
 def export_file(catalog: Catalog, path: Path) -> int:
-    """Writes every latest aspect and every event, and returns their number. A failure leaves an older file as it was."""
+    """Writes every latest aspect and every event, and returns their number. A failure keeps an older file."""
     if path.resolve() == catalog.path.resolve():
         raise UsageError(f"{path} is the catalog itself. Name another file.")
     if not path.parent.is_dir():

@@ -10,7 +10,7 @@ from functools import lru_cache
 import orjson
 
 from haulage.catalog.entities import Entity, build_entity, name_keys
-from haulage.catalog.store import Catalog, as_list
+from haulage.catalog.store import IN_LIST, Catalog, as_list
 from haulage.catalog.values import Json
 
 # Plumbing and history, which a search shows only when it asks for the type.
@@ -40,20 +40,21 @@ LIVE_WORD, LISTED_WORD = facet_word("state", "live"), facet_word("state", "liste
 def update_index(catalog: Catalog, changed: Collection[str], mentioned: Collection[str]) -> None:
     """`mentioned` are the ends of new lineage edges, which can be looked up by name before anyone describes them."""
     urns = list(dict.fromkeys([*changed, *mentioned]))
-    known_sql = "SELECT urn, id, record FROM entity WHERE urn IN (SELECT value FROM json_each(?))"
-    known = {urn: (row_id, record) for urn, row_id, record in catalog.rows(known_sql, as_list(urns))}
+    known_sql = f"SELECT urn, id, record, removed AND NOT described FROM entity WHERE urn {IN_LIST}"
+    known = {urn: row for urn, *row in catalog.rows(known_sql, as_list(urns))}
     summaries = _summaries(catalog, changed)
     totals: Counter[tuple[str, str]] = Counter()
     ((last_id,),) = catalog.rows("SELECT coalesce(max(id), 0) FROM entity")
     entries = []
     for urn in urns:
-        if urn in known and urn not in changed:
+        is_hard_deleted = urn in known and known[urn][2]  # new lineage to such an entity brings it back
+        if urn in known and urn not in changed and not is_hard_deleted:
             continue
         entity = build_entity(urn, summaries.get(urn, {}), described=urn in summaries)
         if urn in changed and not entity.described:  # others' lineage may still name a hard-deleted entity
             entity = replace(entity, removed=True)
         if urn in known:
-            row_id, record = known[urn]
+            row_id, record, _ = known[urn]
             _forget(catalog, row_id, Entity(**orjson.loads(record)), totals)
         else:
             row_id = last_id = last_id + 1
@@ -70,7 +71,7 @@ def update_index(catalog: Catalog, changed: Collection[str], mentioned: Collecti
 def _summaries(catalog: Catalog, urns: Collection[str]) -> dict[str, dict[str, Json]]:
     """An entry for each entity that has any aspect or event."""
     found: dict[str, dict[str, Json]] = defaultdict(dict)
-    sql = "SELECT urn, name, summary FROM aspect WHERE urn IN (SELECT value FROM json_each(?))"
+    sql = f"SELECT urn, name, summary FROM aspect WHERE urn {IN_LIST}"
     for urn, name, summary in catalog.rows(sql, as_list(urns)):
         found[urn][name] = orjson.loads(summary)
     sql = "SELECT list.value FROM json_each(?) AS list WHERE EXISTS (SELECT 1 FROM event WHERE urn = list.value)"

@@ -115,7 +115,7 @@ class _Steps:
         self._reader = reader
         self._lineage = lineage
         self._upstream = lineage.upstream
-        self._spellings = {self._identity(lineage.start): lineage.start}
+        self._spellings = {(lineage.start.urn, column_key(lineage.start.column)): lineage.start}
 
     def leaving(self, node: Node) -> list[Hop]:
         neighbours: dict[str, list[Edge]] = defaultdict(list)
@@ -149,9 +149,7 @@ class _Steps:
                 for pair in edge.columns:
                     near, far = pair[::-1] if self._upstream else pair
                     if not near or _is_same_column(entity, near, node.column):
-                        target = Node(urn, far)
-                        target = self._spellings.setdefault(self._identity(target), target)
-                        traced.append(Hop(node, target, True, _job(edge)))
+                        traced.append(Hop(node, self._node(urn, far), True, _job(edge)))
         yield from traced
         if self._upstream and traced:  # the column's origin is known, so the other inputs are not it
             return
@@ -173,13 +171,13 @@ class _Steps:
         inputs = self._reader.lineage_edges(urn, upstream=True)
         return not any(edge.columns or entity_type_of(edge.upstream) == "chart" for edge in inputs)
 
-    def _identity(self, node: Node) -> tuple[str, str]:
-        """Connectors spell one column in different ways."""
-        columns = self._lineage.entities[node.urn].columns
-        if node.column in columns:
-            return node.urn, node.column
-        key = column_key(node.column)
-        return node.urn, next((column for column in columns if column_key(column) == key), key)
+    def _node(self, urn: str, column: str) -> Node:
+        """Connectors spell one column in different ways. The schema's spelling wins, or else the first one met."""
+        columns, key = self._lineage.entities[urn].columns, column_key(column)
+        if not column or column in columns:
+            return Node(urn, column)
+        in_schema = next((name for name in columns if column_key(name) == key), column)
+        return self._spellings.setdefault((urn, key), Node(urn, in_schema))
 
 
 def _job(edge: Edge) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from haulage.catalog.entities import Entity
 from haulage.catalog.index import LISTED_WORD, LIVE_WORD, counted_facets, facet_word, is_listed
-from haulage.catalog.store import Catalog, as_list
+from haulage.catalog.store import IN_LIST, Catalog, as_list
 from haulage.errors import UsageError
 
 MATCH_LIMIT = 1000
@@ -105,7 +105,7 @@ def _exact_matches(catalog: Catalog, text: str) -> Iterator[Entity]:
 def _matches(catalog: Catalog, table: str, query: str, limit: int, offset: int = 0) -> Iterator[Entity]:
     sql = f"SELECT rowid FROM {table} WHERE {table} MATCH ? LIMIT ? OFFSET ?"
     ids = as_list(row_id for (row_id,) in catalog.rows(sql, query, limit, offset))
-    return catalog.select_entities("WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id", ids)
+    return catalog.select_entities(f"WHERE id {IN_LIST} ORDER BY id", ids)
 
 
 def _browse(catalog: Catalog, query: str, limit: int, offset: int) -> SearchResult:

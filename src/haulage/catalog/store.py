@@ -12,7 +12,7 @@ from haulage.catalog.entities import Edge, Entity, build_entity, name_key
 from haulage.catalog.values import Json
 
 _EDGE_COLUMNS = "holder, relationship, upstream, downstream, is_lineage, columns"
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
+IN_LIST = "IN (SELECT value FROM json_each(?))"
 _LAST_MILLISECOND = 2**63 - 1
 
 
@@ -79,7 +79,7 @@ class Catalog:
 
     def entities(self, urns: Iterable[str]) -> dict[str, Entity]:
         wanted = list(urns)
-        known = {entity.urn: entity for entity in self.select_entities(f"WHERE urn {_IN_LIST}", as_list(wanted))}
+        known = {entity.urn: entity for entity in self.select_entities(f"WHERE urn {IN_LIST}", as_list(wanted))}
         return {urn: known.get(urn) or build_entity(urn, {}, described=False) for urn in wanted}
 
     def named(self, dotted_name: str, limit: int = 1000) -> list[Entity]:
@@ -99,7 +99,7 @@ class Catalog:
         return [urn for (urn,) in self.rows(sql, entity_type, platform)]
 
     def aspects(self, urns: Sequence[str], aspect: str) -> dict[str, Json]:
-        rows = self.rows(f"SELECT urn, value FROM aspect WHERE urn {_IN_LIST} AND name = ?", as_list(urns), aspect)
+        rows = self.rows(f"SELECT urn, value FROM aspect WHERE urn {IN_LIST} AND name = ?", as_list(urns), aspect)
         return {urn: orjson.loads(text) for urn, text in rows}
 
     def aspect(self, urn: str, name: str, version: int = 0) -> StoredAspect | None:
@@ -143,7 +143,7 @@ class Catalog:
 
     def _edges(self, condition: str, urn: str) -> list[Edge]:
         rows = self.rows(f"SELECT {_EDGE_COLUMNS} FROM edge WHERE {condition}", urn)
-        return [Edge(*row[:4], bool(row[4]), orjson.loads(row[5])) for row in rows]
+        return [Edge._make([*row[:4], bool(row[4]), orjson.loads(row[5])]) for row in rows]
 
 
 def as_list(values: Iterable[object]) -> str:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 from pydantic import Field
@@ -33,15 +34,14 @@ class Criterion(Shape):
     negated: bool | None = None
 
     def holds(self, found: list[Any]) -> bool:
-        return self._test([str(item).lower() if isinstance(item, bool) else str(item) for item in found]) != bool(
-            self.negated
-        )
+        texts = [str(item).lower() if isinstance(item, bool) else str(item) for item in found]
+        return self._test(texts) != bool(self.negated)
 
     def _test(self, found: list[str]) -> bool:
         condition = self.condition or "EQUAL"
         if condition in ("EXISTS", "IS_NULL"):
             return bool(found) == (condition == "EXISTS")
-        pairs = [(item, wanted) for item in found for wanted in self.values or [self.value] if wanted is not None]
+        pairs = list(product(found, self.values or ([self.value] if self.value else [])))
         if condition in _TEXT_TESTS:
             return any(_TEXT_TESTS[condition](*pair) for pair in pairs)
         if condition not in _NUMBER_TESTS:

@@ -5,6 +5,7 @@ from typing import Any
 
 import graphql
 from graphql import FieldNode, FragmentDefinitionNode, FragmentSpreadNode, InlineFragmentNode, SelectionNode
+from pydantic import Field
 
 from haulage.catalog.values import Json
 from haulage.errors import UsageError
@@ -16,7 +17,7 @@ MAX_TOKENS = 20_000
 
 class _Request(Shape):
     query: str
-    variables: Json = {}
+    variables: Json = Field(default_factory=dict)
     operation_name: str | None = None
 
 

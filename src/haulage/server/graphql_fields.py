@@ -45,8 +45,8 @@ class _SearchFlags(Shape):
 
 class _Search(Shape):
     query: str = "*"
-    types: list[str] = []
-    or_filters: list[Clause] = []
+    types: list[str] = Field(default_factory=list)
+    or_filters: list[Clause] = Field(default_factory=list)
     search_flags: _SearchFlags = _SearchFlags()
     sort_input: Json | None = None
     start: Count = 0

@@ -25,9 +25,9 @@ _SPELLED_CHARACTER = re.compile(r"\\u(1f[0-9a-f]{3}|(?!00[0-7]|d[89a-f])[0-9a-f]
 
 
 class _Write(Shape):
-    proposal: Json = {}
+    proposal: Json = Field(default_factory=dict)
     proposals: list[Any] | None = None
-    entity: Json = {}
+    entity: Json = Field(default_factory=dict)
     system_metadata: Json | None = None
 
 
@@ -153,7 +153,7 @@ _ACTIONS: dict[str, Callable[[Catalog, Any], object]] = {
 
 
 def entity_aspects(catalog: Catalog, urn: str, wanted: Collection[str]) -> list[StoredAspect]:
-    """The latest of the wanted aspects, or of all. The key aspect is made from the URN: clients test existence by it."""
+    """The wanted aspects, or all. The key aspect is made from the URN, since clients test existence by it."""
     key_name = model.key_aspect_name(model.check_urn(urn))
     if not catalog.exists(urn):
         return []

@@ -26,7 +26,7 @@ def serve(host: str, port: int, token: str | None, host_names: Sequence[str], on
     # This connection stays open so that SQLite does not fold its log into the file after every request.
     with open_catalog() as catalog:
         try:
-            listener = socket.create_server(address[:2], family=family, backlog=512)  # type: ignore[arg-type]
+            listener = socket.create_server(address[:2], family=family, backlog=512)
         except OSError as error:
             raise HaulageError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from None
         with listener:

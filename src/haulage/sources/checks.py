@@ -10,9 +10,7 @@ from datahub.ingestion.graph.config import DatahubClientConfig
 from haulage.checks import CheckResult
 from haulage.errors import HaulageError
 from haulage.sources.recipe import Recipe, load_recipe
-from haulage.sources.remote import configured_server, connect
-
-_PROBED_USER = "urn:li:corpuser:datahub"
+from haulage.sources.remote import configured_server, connect, prove_token
 
 
 def check_recipe(path: Path) -> list[CheckResult]:
@@ -58,12 +56,11 @@ def _check_server(config: DatahubClientConfig) -> list[CheckResult]:
         with connect(config) as graph:
             graph.test_connection()
             results.append(CheckResult("DataHub server", True, f"{config.server} answers"))
-            # /config answers anyone, so only a real read proves the token.
-            graph.exists(_PROBED_USER)
+            prove_token(graph)
         with connect(config.model_copy(update={"token": "not-a-token", "auth": None})) as graph:
             try:
-                graph.exists(_PROBED_USER)
-                detail = "not proved: this server answers without a valid token" if config.token else "none needed"
+                prove_token(graph)
+                detail = "not proved: this server lets a wrong token in too" if config.token else "none needed"
             except requests.HTTPError:
                 detail = "accepted, and a wrong one is refused"
         results.append(CheckResult("DataHub token", True, detail))

@@ -20,7 +20,7 @@ from haulage.catalog.urns import entity_type_of
 from haulage.errors import HaulageError, UsageError
 from haulage.sources.lookup import CATALOG_PLUGIN
 from haulage.sources.recipe import Recipe
-from haulage.sources.remote import connect
+from haulage.sources.remote import connect, prove_token
 from haulage.sources.yaml_files import describe_faults
 
 
@@ -89,6 +89,7 @@ def _create_pipeline(recipe: Recipe, dry_run: bool) -> _ObservedPipeline:
     if isinstance(recipe.sink_config, DatahubClientConfig):
         with connect(recipe.sink_config) as graph:
             graph.test_connection()
+            prove_token(graph)
     try:
         if recipe.sink_type == "file":
             return _with_file_sink(config, dry_run)

@@ -1,5 +1,6 @@
 """Reads a DataHub recipe, checks it before any work, and fills in haulage's defaults."""
 
+import copy
 import hashlib
 import json
 import os
@@ -52,9 +53,9 @@ def load_recipe(path: Path) -> Recipe:
         raise UsageError(f"{path}: {error}") from error
 
 
-def parse_recipe(document: dict[str, Any]) -> Recipe:
+def parse_recipe(as_written: dict[str, Any]) -> Recipe:
     try:
-        document = EnvResolver(os.environ, register_secrets=False).resolve(document)
+        document = EnvResolver(os.environ, register_secrets=False).resolve(as_written)
     except ExpandvarsException as error:
         raise UsageError(f"A variable cannot be filled in: {error.args[0]}. Set it in the environment.") from None
     hide_secrets(document)
@@ -62,6 +63,7 @@ def parse_recipe(document: dict[str, Any]) -> Recipe:
         raise UsageError("This is an assets file. Name it in a recipe: source: {type: assets, config: {path: FILE}}")
     document["sink"] = document.get("sink") or {"type": CATALOG_PLUGIN}
     config: PipelineConfig = _validate(PipelineConfig, document, "")
+    config._raw_dict = as_written  # what a reporter records, so it must not hold the variables' values
     assert config.sink is not None
 
     source_type = config.source.type
@@ -97,7 +99,7 @@ def _plugin_settings(plugin: Any, config: Any, place: str) -> Any:
     """None for a plugin that does not declare its config class; such a one checks its config when it is created."""
     if not hasattr(plugin, "get_config_class"):
         return None
-    return _validate(plugin.get_config_class(), json.loads(json.dumps(config, default=str)), place)  # some edit it
+    return _validate(plugin.get_config_class(), copy.deepcopy(config), place)  # some edit it
 
 
 def _find_plugin(registry: PluginRegistry[Any], name: str, role: str) -> Any:

@@ -49,6 +49,15 @@ def connect(config: DatahubClientConfig) -> Iterator[DataHubGraph]:
         raise HaulageError(f"DataHub at {config.server} {_explain(error)}") from error
 
 
+def prove_token(graph: DataHubGraph) -> None:
+    """Raises if the server does not accept the token. `/config` answers anyone, so this reads an entity."""
+    try:
+        graph.exists("urn:li:corpuser:datahub")
+    except requests.HTTPError as error:
+        if error.response is None or error.response.status_code != 403:  # known, but not allowed to read users
+            raise
+
+
 def _explain(error: BaseException) -> str:
     cause = error if isinstance(error, requests.RequestException) else error.__cause__
     if isinstance(cause, requests.HTTPError) and cause.response is not None and cause.response.status_code == 401:

@@ -21,7 +21,8 @@ _TYPE_FAMILIES: dict[str, Callable[[], Any]] = {
     r"bool|bit$": models.BooleanTypeClass,
     r"timestamp|datetime|time": models.TimeTypeClass,
     r"date": models.DateTypeClass,
-    r"(u|tiny|small|medium|big)?int(eger|\d*)\b|long$|num|dec|float|double|real|money|(big)?serial": models.NumberTypeClass,
+    r"(u|tiny|small|medium|big)?int(eger|\d*)\b|long$|(big)?serial": models.NumberTypeClass,
+    r"num|dec|float|double|real|money": models.NumberTypeClass,
     r"n?(var)?char|n?text|str|uuid|n?clob": models.StringTypeClass,
     r"byte|(var)?binary|blob": models.BytesTypeClass,
     r"map": models.MapTypeClass,
@@ -89,7 +90,7 @@ def _table(table: Table, references: References) -> _Aspects:
     if table.columns is not None:
         platform = builder.make_data_platform_urn(references.platform(table))
         fields = [_field(column) for column in table.columns]
-        yield urn, models.SchemaMetadataClass(table.name, platform, 0, "", models.SchemalessClass(), fields)
+        yield urn, models.SchemaMetadataClass(table.name, platform, 0, "", models.OtherSchemaClass(""), fields)
     if table.upstreams is not None:
         upstreams = [models.UpstreamClass(references.table(entry.table), entry.type) for entry in table.upstreams]
         column_edges = [

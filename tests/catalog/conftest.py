@@ -1,0 +1,3 @@
+from tests.catalog.metadata import catalog, haulage
+
+__all__ = ["catalog", "haulage"]
