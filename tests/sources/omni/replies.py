@@ -1,4 +1,4 @@
-"""What Omni answers to each request. test_server.py holds these replies to Omni's OpenAPI file."""
+"""What Omni answers to each request. test_samples.py holds these replies to Omni's OpenAPI file."""
 
 import base64
 

@@ -7,6 +7,7 @@ from datahub.emitter.mce_builder import make_tag_urn
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.ingestion.api.workunit import MetadataWorkUnit
 from datahub.metadata import schema_classes as models
+from datahub.metadata.urns import TagUrn
 from datahub.specific.aspect_helpers.ownership import HasOwnershipPatch
 from datahub.specific.aspect_helpers.tags import HasTagsPatch
 
@@ -38,6 +39,7 @@ class Annotator:
         """`should_patch` is for a sink that may hold annotations but cannot be read."""
         self._lookup = lookup
         self._should_patch = should_patch
+        self._tag_names = set[str]()
 
     def workunits(self, entities: Sequence[Entity]) -> Iterator[MetadataWorkUnit]:
         urns = [entity.urn for entity in entities]
@@ -47,6 +49,7 @@ class Annotator:
         kept = {(urn, kind) for kind in _LINEAGE_ASPECTS for urn in self._held(incomplete, kind)}
         for entity in entities:
             urn = entity.urn
+            self._tag_names.update(entity.tags, entity.field_tags)
             carried = {type(aspect): aspect for aspect in entity.aspects}
             owners = _owners(entity, carried.pop(models.OwnershipClass, held_owners.get(urn)))
             tags = _tags(entity, carried.pop(models.GlobalTagsClass, held_tags.get(urn)))
@@ -60,8 +63,10 @@ class Annotator:
             if tags or urn in held_tags:
                 yield workunit(urn, models.GlobalTagsClass(tags))
 
-    def label_workunits(self, labels: list[Label]) -> Iterator[MetadataWorkUnit]:
-        """Tags are shared with other systems, so one that has a description keeps it."""
+    def tag_workunits(self, labels: list[Label]) -> Iterator[MetadataWorkUnit]:
+        """The tags used so far. They are shared with other systems, so one that has a description keeps it."""
+        for urn in sorted({make_tag_urn(name) for name in self._tag_names if name.strip()}):
+            yield workunit(urn, TagUrn.from_string(urn).to_key_aspect(), is_ours=False)
         described = {make_tag_urn(label.name): label for label in labels if label.description}
         held = self._held(list(described), models.TagPropertiesClass)
         for urn, label in described.items():

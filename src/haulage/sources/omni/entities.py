@@ -25,6 +25,7 @@ class Entity:
     owner: str | None = None  # a user's URN
     superseded_owner: str | None = None  # the same person, as the stock connector names them
     tags: list[str] = field(default_factory=list)
+    field_tags: set[str] = field(default_factory=set)
     is_incomplete: bool = False  # made from a model of which some file could not be read
 
 

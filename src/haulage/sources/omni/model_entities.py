@@ -11,7 +11,7 @@ from haulage.sources.omni.definitions import Described
 from haulage.sources.omni.entities import Entity, Names, properties, schema_metadata, upstream_lineage
 from haulage.sources.omni.fields import Fields
 from haulage.sources.omni.needs import FieldId, Needs
-from haulage.sources.omni.published import PublishedModel
+from haulage.sources.omni.published import PublishedModel, field_tags
 from haulage.sources.omni.report import OmniReport
 from haulage.sources.omni.templates import user_attributes_in
 from haulage.sources.omni.warehouse import Column
@@ -142,6 +142,7 @@ class ModelEntities:
             upstream_lineage(datasets, edges if self._config.include_column_lineage else {}),
         )
         entity.tags = definition.tags
+        entity.field_tags = {tag for each, _ in columns.values() for tag in field_tags(fields, each)}
         entity.is_incomplete = self._model.shared.model.is_partial and bool(problems)
         return entity
 

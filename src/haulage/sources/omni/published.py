@@ -27,6 +27,11 @@ class Upstreams:
         self.fields |= other.fields
 
 
+def field_tags(fields: Fields, field_id: FieldId) -> list[str]:
+    kind = "Measure" if field_id.name in fields.view(field_id.view).measures else "Dimension"
+    return [kind, *filter(str.strip, fields.visible(field_id.view)[field_id.name].tags)]
+
+
 class PublishedModel:
     def __init__(self, shared: SharedModel, config: OmniConfig, sink: SinkTables) -> None:
         self.shared = shared
@@ -146,7 +151,7 @@ class PublishedModel:
                     result.type, result.nativeDataType = known.type, known.nativeDataType
         result.description, result.label = definition.description, definition.label
         result.isPartOfKey, result.nullable = definition.primary_key, not definition.primary_key
-        tags = ["Measure" if is_measure else "Dimension", *definition.tags]
+        tags = field_tags(fields, field_id)
         result.globalTags = models.GlobalTagsClass([models.TagAssociationClass(make_tag_urn(each)) for each in tags])
         details = {
             "aggregation": definition.aggregate_type,

@@ -53,8 +53,11 @@ class OmniSource(StatefulIngestionSourceBase, TestableSource):
         return self.report
 
     def get_excluded_workunit_processors(self) -> list[Any]:
-        # The first would undo the sink's spellings and lower-case Omni's own URNs; each entity has its browse path.
-        return ["AutoLowercaseUrnsProcessor", "AutoBrowsePathV2Processor"]
+        return [
+            "AutoLowercaseUrnsProcessor",  # would undo the sink's spellings, and change Omni's own URNs
+            "AutoBrowsePathV2Processor",  # each entity has its path
+            "AutoMaterializeReferencedTagsTermsProcessor",  # would later remove other people's tags and terms as stale
+        ]
 
     def get_workunits_internal(self) -> Iterator[MetadataWorkUnit]:
         config, lookup = self.config, sink_lookup(self.ctx)
@@ -76,7 +79,7 @@ class OmniSource(StatefulIngestionSourceBase, TestableSource):
         annotator = Annotator(lookup, should_patch=bool(not lookup and sink and sink.type.startswith("datahub-")))
         while batch := list(islice(entities, BATCH_SIZE)):
             yield from annotator.workunits(batch)
-        yield from annotator.label_workunits(organization.labels)
+        yield from annotator.tag_workunits(organization.labels)
         if not self.report.failures:
             self.report.stock_entities_retired = len(retired)
             yield from (workunit(urn, models.StatusClass(removed=True), is_ours=False) for urn in retired)

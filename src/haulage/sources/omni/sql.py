@@ -91,7 +91,7 @@ class SqlReader:
 
 def _first_cause(error: Exception) -> str:
     """Never quotes the SQL, which may hold values."""
-    if isinstance(error, RecursionError):
+    if isinstance(error, RecursionError) or str(error).startswith("Maximum recursion"):
         return "it is nested too deeply"
     if not isinstance(error, sqlglot.ParseError):
         return "a quote or comment is not closed"
