@@ -76,6 +76,7 @@ def test_references_to_a_user_can_be_taken_out(catalog):
         (Proposal(ORDERS, "ownership", {"owners": [{"owner": "finance"}]}), r"owners\[0\].owner should be a URN"),
         (derived(ORDERS, "urn:li:dataset:(s3,x,PROD)"), "wrapper"),
         (derived(ORDERS, a=[("urn:li:dataset:(s3,x,PROD)", "a")]), "wrapper"),
+        (Proposal(ORDERS, "container", {"container": "urn:li:folder:x"}), "unknown entity type"),
         (schema(ORDERS, "id", "id"), "'id' twice"),
         (Proposal(ORDERS, "datasetProfile", [], "PATCH"), "takes only UPSERT"),
         (Proposal(SALES, "datasetProperties", {}, "CREATE"), "because it exists"),

@@ -53,21 +53,26 @@ def target_urn(value: object) -> str:
     return str(value.get("string") if isinstance(value, dict) else value)
 
 
+def checked_edges(urn: str, aspect: str, value: Json) -> list[Edge]:
+    """`find_edges`, refusing a reference whose URN is malformed."""
+    edges = find_edges(urn, aspect, value)
+    for edge in edges:
+        check_urn(edge.upstream)
+        check_urn(edge.downstream)
+    return edges
+
+
 def find_edges(urn: str, aspect: str, value: Json) -> list[Edge]:
     """One edge for each pair of entities, however many columns join them."""
     edges: dict[tuple[str, str, str], Edge] = {}
     for relationship in relationships(aspect):
         for target in map(target_urn, values_at(value, relationship.path)):
-            if relationship.is_lineage:
-                check_urn(target)
             ends = (target, urn) if relationship.target_is_upstream else (urn, target)
             edges[relationship.name, *ends] = Edge(urn, relationship.name, *ends, relationship.is_lineage, [])
     name = COLUMN_RELATIONSHIPS.get(aspect, FIELD_USE)
     for (upstream, upstream_column), (downstream, downstream_column) in _column_pairs(urn, aspect, value):
         edge = edges.get((name, upstream, downstream))
         if edge is None:
-            check_urn(upstream)
-            check_urn(downstream)
             edge = edges[name, upstream, downstream] = Edge(urn, name, upstream, downstream, True, [])
         edge.columns.append((upstream_column, downstream_column))
     return list(edges.values())

@@ -1,6 +1,6 @@
 """What breaks if a table or column changes: the tiles and dashboards that depend on it, and their owners."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from haulage.catalog.store import CatalogReader
 from haulage.catalog.urns import plain_column
 from haulage.catalog.values import Json
 from haulage.text import counted, printable
+
+_NOUNS = {"chart": "tile", "dataJob": "job", "mlFeature": "feature", "mlModel": "model"}
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,7 @@ class Impact:
         reached, possibly = self.reached(), self.reached(certain=False)
         if not reached and not possibly:
             return f"The catalog records nothing {'upstream' if self.lineage.upstream else 'downstream'} of it."
-        amounts = {"table": len(self.reached("dataset")), "tile": len(self.tiles), "dashboard": len(self.dashboards)}
-        amounts["other asset"] = len(reached) - sum(amounts.values())
-        parts = [counted(amount, noun) for noun, amount in amounts.items() if amount]
+        parts = [counted(amount, noun) for noun, amount in Counter(map(_noun, reached)).items()]
         parts += [f"possibly {counted(len(possibly), 'more asset' if parts else 'asset')}"] * bool(possibly)
         text = f"{'Comes from' if self.lineage.upstream else 'Affects'} {', '.join(parts)}."
         if self.owners:
@@ -91,6 +91,12 @@ class Impact:
         owners = ", ".join(self.owner_names[urn] for urn in entity.owners)
         kind = f"{entity.platform} {entity.kind}".strip()
         return printable(f"{name}  ({kind}{f', owned by {owners}' if owners else ''})")
+
+
+def _noun(entity: Entity) -> str:
+    if entity.type == "dataset":
+        return "table" if entity.kind == "dataset" else entity.kind.lower()
+    return _NOUNS.get(entity.type, entity.type)
 
 
 def find_impact(reader: CatalogReader, start: Node, *, upstream: bool = False, max_depth: int | None = None) -> Impact:

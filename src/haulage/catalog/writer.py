@@ -10,7 +10,7 @@ import orjson
 
 from haulage.catalog import model
 from haulage.catalog.database import transaction
-from haulage.catalog.edges import find_edges, relationships, target_urn
+from haulage.catalog.edges import checked_edges, relationships, target_urn
 from haulage.catalog.entities import summarise
 from haulage.catalog.index import update_index
 from haulage.catalog.patch import apply_patch
@@ -149,7 +149,7 @@ class _Changes:
         summary = orjson.dumps(summarise(aspect, value) or {})
         row = (urn, aspect, current.version + 1 if current else 1, self._now, summary, system, text)
         self._execute("INSERT OR REPLACE INTO aspect VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-        for edge in find_edges(urn, aspect, value):
+        for edge in checked_edges(urn, aspect, value):
             ends = (edge.upstream, edge.downstream)
             self._execute(
                 "INSERT INTO edge VALUES (?, ?, ?, ?, ?, ?, ?)",

@@ -1,5 +1,6 @@
 """DataHub sources, sinks and recipes. Importing this package stops the SDK from contacting hosts of its own."""
 
+import logging
 import os
 
 
@@ -15,6 +16,7 @@ def _silence_sdk() -> None:
         if sentry_dsn is not None:
             os.environ["SENTRY_DSN"] = sentry_dsn
     suppress_telemetry()
+    logging.getLogger("datahub").addHandler(logging.NullHandler())  # or Python prints its warnings, unredacted
     Pipeline._warn_old_cli_version = lambda self: None  # type: ignore[method-assign]  # it has no switch
 
 

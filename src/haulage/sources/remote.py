@@ -1,5 +1,6 @@
 """A DataHub server, read through the same interface as the embedded catalog."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.ingestion.graph.client import DataHubGraph
 from datahub.ingestion.graph.config import DatahubClientConfig
 from datahub.ingestion.graph.openapi import RelationshipDirection
-from datahub.metadata.schema_classes import ASPECT_NAME_MAP
+from datahub.metadata.schema_classes import ASPECT_NAME_MAP, KEY_ASPECTS
 
 from haulage.catalog import model
 from haulage.catalog.edges import FIELD_USE, find_edges, holds_lineage, relationships
@@ -97,11 +98,16 @@ class RemoteCatalog:
 
     def named(self, dotted_name: str) -> list[Entity]:
         key = name_key(dotted_name)
-        last_part = key.split(".")[0].replace('"', " ")
-        if not last_part.strip():
+
+        def has_the_name(entity: Entity) -> bool:
+            return any(name.startswith(key) for name in name_keys(entity))
+
+        if not (words := re.findall(r"\w+", key.split(".")[0])):
             return []
-        candidates = self.entities(self._graph.get_urns_by_filter(query=f'"{last_part}"')).values()
-        return [entity for entity in candidates if any(name.startswith(key) for name in name_keys(entity))]
+        hits = list(self._graph.get_urns_by_filter(query=" ".join(words)))
+        # A display name takes a read to check, so only the best hits are tried for one.
+        by_urn = [urn for urn in hits if has_the_name(build_entity(urn, {}))]
+        return list(filter(has_the_name, self.entities({*by_urn, *hits[:_URNS_PER_REQUEST]}).values()))
 
     def lineage_edges(self, urn: str, *, upstream: bool, column: str = "") -> list[Edge]:
         """Reads the aspects that hold the lineage, since the server's graph does not say which columns it joins."""
@@ -131,7 +137,8 @@ class RemoteCatalog:
     def _fetch(self, urns: Iterable[str], aspects: list[str]) -> dict[str, dict[str, Json]]:
         by_type = defaultdict(list)
         for urn in urns:
-            by_type[entity_type_of(urn)].append(urn)
+            if entity_type_of(urn) in KEY_ASPECTS:  # a server may have types that this SDK does not know
+                by_type[entity_type_of(urn)].append(urn)
         found = {}
         for entity_type, group in by_type.items():
             names = [name for name in aspects if name in model.aspects_of(entity_type)]

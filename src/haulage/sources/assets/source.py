@@ -20,7 +20,7 @@ from datahub.ingestion.source.state.stateful_ingestion_base import (
     StatefulIngestionSourceBase,
 )
 
-from haulage.catalog.edges import find_edges
+from haulage.catalog.edges import checked_edges
 from haulage.catalog.model import check_urn
 from haulage.catalog.proposals import naming
 from haulage.catalog.validation import check_aspect
@@ -47,7 +47,7 @@ def read_records(path: Path) -> list[MetadataChangeProposalWrapper]:
             with naming(record.entityUrn):
                 value = pre_json_transform(record.aspect.to_obj())
                 check_aspect(record.aspect.ASPECT_NAME, value)
-                find_edges(record.entityUrn, record.aspect.ASPECT_NAME, value)
+                checked_edges(record.entityUrn, record.aspect.ASPECT_NAME, value)
     return records
 
 
