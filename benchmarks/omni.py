@@ -8,7 +8,6 @@ Exits with 1 if a target is missed or a second run's output differs from the fir
 """
 
 import argparse
-import json
 import os
 import random
 import sys
@@ -18,7 +17,8 @@ from pathlib import Path
 import haulage.sources  # noqa: F401 (before the SDK, whose telemetry it switches off)
 
 # isort: split
-from datahub.ingestion.run.pipeline import Pipeline
+from datahub.ingestion.api.common import PipelineContext
+from datahub.ingestion.source.source_registry import source_registry
 
 from tests.sources.omni.harness import OURS, STOCK
 from tests.sources.omni.organization import Organization, tile
@@ -75,20 +75,15 @@ def build_organization(dashboards):
     return organization
 
 
-def run(server, source, home, **options):
-    """The requests that the server saw, and the aspects that the source wrote."""
+def run(server, source_type, home, **options):
+    """The requests that the server saw, and the aspects that the source gave."""
     os.environ["HAULAGE_HOME"] = str(home)
-    output = home.with_suffix(".json")
     server.exchanges.clear()
-    recipe = {
-        "source": {"type": source, "config": server.config(**options)},
-        "sink": {"type": "file", "config": {"filename": str(output)}},
-    }
-    pipeline = Pipeline.create(recipe, report_to=None, no_progress=True)
-    pipeline.run()
-    pipeline.raise_from_status()
-    written = json.loads(output.read_text(encoding="utf-8"))
-    return len(server.exchanges), [(each["entityUrn"], each["aspect"]) for each in written]
+    source = source_registry.get(source_type).create(server.config(**options), PipelineContext("benchmark"))
+    aspects = [(each.get_urn(), each.metadata.aspect) for each in source.get_workunits()]
+    if source.get_report().failures:
+        sys.exit(source.get_report().as_string())
+    return len(server.exchanges), aspects
 
 
 def main():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 import yaml
@@ -189,6 +190,12 @@ def test_unreadable_files_are_named(folder):
     ).basic_connectivity.failure_reason
     assert "suppliers.view.yaml: byte 15 is not UTF-8" in reason
     assert "document.json: Expecting property name" in reason
+
+
+def test_two_documents_with_one_identifier_are_refused(folder):
+    original = next((folder / "__documents").iterdir())
+    shutil.copytree(original, original.with_name(f"{original.name}-copy"))
+    assert "has its identifier" in str(from_folder(folder)[1].failures)
 
 
 def test_an_empty_folder_is_a_failure(tmp_path):

@@ -131,6 +131,12 @@ def test_an_export_of_another_shape_falls_back_to_queries(revenue, server, inges
     assert len(catalog.get(dashboard_urn(revenue), "dashboardInfo").charts) == 2
 
 
+def test_a_document_whose_export_failed_for_a_while_is_read_again(revenue, server, ingest):
+    server.fail("/export", 500, times=client.ATTEMPTS)
+    assert "dashboard filters" in str(ingest().warnings)
+    assert [ingest().documents_from_cache for _ in range(2)] == [0, 1]
+
+
 def test_a_changed_view_has_its_types_read_again(model, server, ingest, catalog):
     ingest()
     model.files["public/products.view"] = "schema: public\ndimensions: {id: {}, cost: {}, weight: {}}"

@@ -45,7 +45,8 @@ def read(sql, dialect="postgres"):
         ("postgres", "select 1 as a, a as x from t", "t.a", ""),
         (
             "postgres",
-            "with recursive r as (select id x from t union all select u.id from u join r on u.up = r.x) select x from r",
+            "with recursive r as (select id x from t union all select u.id from u join r on u.up = r.x) "
+            "select x from r",
             "t.id u.id",
             "t.id u.up",
         ),
@@ -110,7 +111,7 @@ WORDS = "select from join on as with union all group by order 1 * , . ( ) t u x 
 def test_any_text_gives_only_tables_that_it_names(words, dialect):
     sql = " ".join(["select", *words])
     relation = SqlReader(dialect_named(dialect), ColumnFinder(lambda source: set())).statement(sql)
-    assert all(source.name in sql or source.name == "omni_runtime_value" for source in relation.sources)
+    assert all(source.name in sql for source in relation.sources)
 
 
 @given(st.text("ab {}$#^/", max_size=30))

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pydantic import ValidationError
 
 from haulage.sources.omni.cache import Cache
-from haulage.sources.omni.client import OmniClient, OmniError
+from haulage.sources.omni.client import OmniClient, OmniError, TransientError
 from haulage.sources.omni.config import OmniConfig
 from haulage.sources.omni.definitions import Layer
 from haulage.sources.omni.documents import Content, read_content
@@ -51,6 +51,7 @@ class DocumentReader:
         self._should_list_workbooks = False
         self._export_works = False
         self._export_failures = 0
+        self._worth_another_try: set[str] = set()
 
     def read(self, listed: list[Document], pool: ThreadPoolExecutor) -> list[tuple[Document, Content]]:
         documents = chosen_documents(listed, self._config, self._report)
@@ -80,7 +81,8 @@ class DocumentReader:
             return None
 
     def _store(self, document: Document, content: Content) -> None:
-        if document.updated_at and not (content.layer and content.layer.is_partial):
+        is_partial = document.identifier in self._worth_another_try or (content.layer and content.layer.is_partial)
+        if document.updated_at and not is_partial:
             # Only the keys that a layer sets override the model below.
             text = content.model_dump_json(exclude_unset=True)
             self._cache.put(f"document {document.identifier}", str(document.updated_at), text)
@@ -106,14 +108,17 @@ class DocumentReader:
         try:
             reply = self._client.get("/unstable/documents/{}/export", document.identifier)
             content = read_content(document.identifier, reply)
-        except (OmniError, ValidationError):
-            content = None
-        with self._lock:
-            if content and (content.workbook_model_id or (content.model_id and content.layer is not None)):
-                self._export_works = True
-                return content
-            self._export_failures += 1
-        return None
+            if not (content.workbook_model_id or (content.model_id and content.layer is not None)):
+                raise OmniError("it names no workbook model")
+        except (OmniError, ValidationError) as error:
+            with self._lock:
+                self._export_failures += 1
+                self._report.did_without(f"dashboard filters, from the export of {document.identifier}", error)
+                if isinstance(error, TransientError):
+                    self._worth_another_try.add(document.identifier)
+            return None
+        self._export_works = True
+        return content
 
     def _queries(self, document: Document) -> Content:
         try:

@@ -37,8 +37,8 @@ class OmniError(HaulageError):
         return self.status in (400, 401, 403, 404, 405, 410, 422, 501)
 
 
-class _TransientError(OmniError):
-    pass
+class TransientError(OmniError):
+    """Asking again may help."""
 
 
 class Clock:
@@ -83,7 +83,7 @@ class OmniClient:
         if self._exhausted_in_a_row >= OUTAGE_AFTER:
             raise OmniError(f"GET {path} was not sent, since Omni has stopped answering. Run again to go on from here")
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_TransientError),
+            retry=tenacity.retry_if_exception_type(TransientError),
             stop=tenacity.stop_after_attempt(self._attempts),
             wait=tenacity.wait_exponential(max=60),
             sleep=lambda seconds: clock.wait_until(clock.now() + seconds, self._closed),
@@ -91,7 +91,7 @@ class OmniClient:
         )
         try:
             reply = retrying(self._get_once, path, parameters)
-        except _TransientError:
+        except TransientError:
             with self._lock:
                 self._exhausted_in_a_row += 1
             raise
@@ -165,7 +165,7 @@ class OmniClient:
         except requests.exceptions.SSLError as error:
             raise OmniError(f"GET {url} failed: {error}") from None
         except requests.RequestException as error:
-            raise _TransientError(f"GET {url} got no whole reply ({type(error).__name__})") from None
+            raise TransientError(f"GET {url} got no whole reply ({type(error).__name__})") from None
         if response.status_code != HTTPStatus.OK:
             raise self._error_for(response, path, body)
         try:
@@ -193,7 +193,7 @@ class OmniClient:
             return OmniError(f"{message}, and asks for a pause of {pause:.0f} seconds. Run again later", status)
         with self._lock:
             self._paused_until = max(self._paused_until, clock.now() + pause)
-        return _TransientError(message, status)
+        return TransientError(message, status)
 
 
 def _read_body(response: requests.Response, path: str) -> bytes:

@@ -39,7 +39,8 @@ class FolderTree:
         for document, _ in organization.documents:
             # Personal folders are not listed for an organization key.
             if document.folder and _key(document.folder) and _key(document.folder) not in self.folders:
-                self.folders[_key(document.folder)] = document.folder.model_copy(update={"owner": document.owner})
+                owner = document.owner if document.folder.scope == "restricted" else document.folder.owner
+                self.folders[_key(document.folder)] = document.folder.model_copy(update={"owner": owner})
         self._by_place = {_place(each, each.path): key for key, each in self.folders.items()}
 
     def chain(self, folder: Folder | None) -> list[str]:

@@ -29,6 +29,7 @@ class FolderReader:
         self._config = config
         self._report = report
         self._root = config.model_path.resolve()
+        self._folder_of: dict[str, Path] = {}
 
     def read(self) -> Organization:
         folders = self._model_folders()
@@ -86,6 +87,8 @@ class FolderReader:
                 raise ValueError("it is not a JSON object")
             header = given["document"] if isinstance(given.get("document"), dict) else given
             document = Document.model_validate({"identifier": identifier, "name": folder.name, **header})
+            if self._folder_of.setdefault(document.identifier, folder) != folder:
+                raise ValueError(f"{self._folder_of[document.identifier]} has its identifier, {document.identifier}")
             content = read_content(document.identifier, given)
         except (OSError, ValueError, RecursionError) as error:
             self._report.unreadable(str(path), error)

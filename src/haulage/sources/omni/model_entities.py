@@ -64,11 +64,28 @@ class ModelEntities:
         datasets |= self._model.datasets_of(fields, rows.views) - {urn}
         problems = rows.problems | {f"{key.name}: {each}" for key in traces for each in self._own_problems(fields, key)}
         values = {"viewName": name, "extends": view.extends, "dbtModel": view.dbt and view.dbt.name}
-        columns = {each.name: (each, traced.columns) for each, traced in traces.items()}
+        columns = {each.name: (each, traces[each].columns | self._fields_below(fields, each)) for each in traces}
         entity = self._dataset(urn, "View", name, view, values, fields, columns, datasets, problems)
         if view.sql:
             entity.aspects.append(models.ViewPropertiesClass(False, view.sql, "SQL"))
         return entity
+
+    def _fields_below(self, fields: Fields, field_id: FieldId) -> set[Column]:
+        """The fields of other views that a field of a query view or SQL view passes on."""
+        source, columns = fields.source(field_id.view), fields.trace(field_id).columns
+        if source.selected:
+            below = [source.selected[field_id.name]] if field_id.name in source.selected else []
+        else:
+            below = [
+                FieldId(view, name)
+                for view in source.rows.views
+                for name, each in fields.view(view).dimensions.items()
+                if not each.expressions()
+            ]
+        # A query view may select a field that only its topic has.
+        known = filter(None, (fields.find(str(each)) for each in below if each.view != field_id.view))
+        passed_on = (each for each in known if set() < fields.trace(each).columns <= columns)
+        return set(filter(None, (self._model.view_twin(fields, each) for each in passed_on)))
 
     def _own_problems(self, fields: Fields, field_id: FieldId) -> set[str]:
         """Leaves out what a field only inherits from others, which report it themselves."""

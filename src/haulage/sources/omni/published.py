@@ -63,7 +63,7 @@ class PublishedModel:
         while pending:
             each = pending.pop()
             twin = topic_owner._topic_twin(topic, fields, each) if topic_owner and topic else None
-            if twin := twin or self._view_twin(fields, each):
+            if twin := twin or self.view_twin(fields, each):
                 result.fields.add(twin)
                 continue
             direct = fields.direct(each)
@@ -111,7 +111,7 @@ class PublishedModel:
         column = Column(self._names.topic(self.id, topic), str(wanted))
         return self._if_same(column, self.resolver.tree(topic).fields, wanted, fields.trace(wanted))
 
-    def _view_twin(self, fields: Fields, wanted: FieldId) -> Column | None:
+    def view_twin(self, fields: Fields, wanted: FieldId) -> Column | None:
         for view in (wanted.view, *fields.views.extended(wanted.view).ancestors):
             owner = self._owner(view=view)
             if owner and wanted.name in owner.resolver.fields.visible(view):

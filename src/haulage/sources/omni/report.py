@@ -31,7 +31,7 @@ class OmniReport(StaleEntityRemovalSourceReport):
     def did_without(self, what: str, error: Exception) -> None:
         self.warning(
             title="Omni withheld some details",
-            message="The run went on without them. An organization API key can read them all.",
+            message="The run went on without them. Most need an organization API key.",
             context=_safe(f"{what}: {explain(error)}"),
             log=False,
         )
@@ -64,7 +64,7 @@ def explain(error: Exception) -> str:
         return f"byte {error.start} is not UTF-8; save the file as UTF-8"
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
-    return " ".join(str(error).split())
+    return " ".join(str(error).replace('in "<unicode string>",', "at").split())  # as PyYAML calls any text
 
 
 def _safe(text: str) -> str:

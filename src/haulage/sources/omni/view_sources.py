@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from haulage.sources.omni.definitions import ViewQuery, filtered_fields
 from haulage.sources.omni.documents import Query
-from haulage.sources.omni.needs import Needs
+from haulage.sources.omni.needs import FieldId, Needs
 from haulage.sources.omni.relations import Relation
 from haulage.sources.omni.warehouse import UnplacedTableError
 
@@ -22,6 +22,7 @@ MAX_VIEW_DEPTH = 30  # of SQL and query views built on each other
 class ViewSource:
     column: Callable[[str], Needs] = lambda name: Needs()
     rows: Needs = field(default_factory=Needs)  # its tables and views, and the columns that decide its rows
+    selected: dict[str, FieldId] = field(default_factory=dict)  # of a query view: the field behind each output
 
 
 class ViewSources:
@@ -101,4 +102,4 @@ class ViewSources:
             found = traced.get(name.casefold()) or Needs(problems={f"the query of {view_name} has no column {name}"})
             return Needs(columns=found.columns, problems=found.problems)
 
-        return ViewSource(column, fields.flattened(rows))
+        return ViewSource(column, fields.flattened(rows), outputs)
