@@ -1,4 +1,7 @@
 import os
+from contextlib import ExitStack, closing
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -22,3 +25,17 @@ def samples():
     if not os.environ.get("HAULAGE_SAMPLES"):
         pytest.skip("HAULAGE_SAMPLES does not name the folder of public sample files")
     return Path(os.environ["HAULAGE_SAMPLES"])
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """Starts an engine's server when a test first needs it."""
+    with ExitStack() as stack:
+        yield cache(lambda engine: stack.enter_context(import_module(f"tests.engines.{engine}.harness").server()))
+
+
+@pytest.fixture
+def new_database(servers, tmp_path_factory):
+    """`new_database("postgres")` is an empty database that lasts for one test."""
+    with ExitStack() as stack:
+        yield lambda engine: stack.enter_context(closing(servers(engine)(tmp_path_factory.mktemp(engine))))

@@ -1,0 +1,247 @@
+"""What an engine supplies: describe and read as a source, stage and publish as a target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Self
+
+import pyarrow as pa
+
+from haulage.engines.dialect import Dialect
+from haulage.errors import UsageError
+from haulage.schema import Column, Table, TableName
+from haulage.values.batches import RawBatch
+
+WORK_PREFIX = "_haulage_"
+"""Starts the name of everything that a run keeps in the target for itself."""
+
+SqlLog = Callable[[str, str | None], None]
+"""Takes each statement, with the error if it failed."""
+
+Batch = pa.RecordBatch | RawBatch
+
+
+def no_log(statement: str, error: str | None) -> None:
+    """For connections whose statements nobody keeps."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Rows to read: the table's columns, in order, where the user's filter and the part both hold."""
+
+    table: Table
+    where: str | None = None
+    part: str | None = None
+    """One of the texts that `Source.split` gave."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """How several readers come to see one point in time."""
+
+    token: str | None = None
+    """Lets any number of new connections join, from any process."""
+    readers: tuple["Source", ...] = ()
+    """Where there is no token: the only connections that see it."""
+    caveat: str | None = None
+    """Why the readers may not see one point in time after all."""
+
+
+class Action(StrEnum):
+    REPLACE = "replace"  # the staging table becomes the table
+    TRUNCATE = "truncate"  # the others keep the existing table's definition
+    APPEND = "append"
+    MERGE = "merge"
+
+
+@dataclass(frozen=True)
+class Load:
+    """One table's way into the target."""
+
+    table: Table
+    """The target table as it will be."""
+    columns: tuple[Column, ...]
+    """Those that receive values, in the order of the batches."""
+    action: Action
+    staging: TableName
+    markers: TableName
+    """The table that records which slices are committed."""
+    origin: Table
+    """The source's definition under the target's names, for targets that record it."""
+    existing: Table | None = None
+    must_stay_empty: bool = False
+    """The existing table had no rows, and nobody consented to losing any."""
+    options: str | None = None
+    file_row_limit: int | None = None
+    key: tuple[str, ...] = ()
+    removals: "Load | None" = None
+    """For a merge: the staged keys of the rows to delete."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the target holds already."""
+
+    tables: Mapping[TableName, Table] = field(default_factory=dict)
+    """By the name that was asked for."""
+    filled: frozenset[TableName] = frozenset()
+    taken_names: frozenset[TableName] = frozenset()
+    """Names that a new index or constraint cannot have. Those of the surveyed tables' own are left out."""
+    types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """User-defined types by their quoted name, with the labels of an enum."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something to tell about a table whose data arrived."""
+
+    table: TableName
+    text: str
+    is_fault: bool = False
+
+
+class Connection(ABC):
+    """Used by one thread at a time."""
+
+    @abstractmethod
+    def location(self) -> str:
+        """Equal for two connections to the same database, however each was addressed."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Source(Connection):
+    @abstractmethod
+    def names(self) -> dict[TableName, bool]:
+        """Each table and view, and whether a job that lists no tables copies it."""
+
+    @abstractmethod
+    def describe(self, names: Sequence[TableName]) -> list[Table]: ...
+
+    def describe_query(self, name: TableName, query: str) -> Table:
+        raise UsageError(f"{name}: this source cannot run a Query.")
+
+    def other_objects(self) -> list[str]:
+        """Views, routines and the like, by kind and name."""
+        return []
+
+    @abstractmethod
+    def check(self, selection: Selection) -> None:
+        """Raises if the selection's filter is not valid."""
+
+    @abstractmethod
+    def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
+        """Fixes the point in time, for as long as this connection stays open."""
+
+    def join_snapshot(self, token: str) -> None:  # noqa: B027 - a file that cannot change needs nothing here
+        """Makes a new connection see what the one that gave the token sees."""
+
+    @abstractmethod
+    def split(self, table: Table, count: int) -> list[str | None]:
+        """Up to `count` parts that hold each row exactly once. `[None]` is the whole table."""
+
+    @abstractmethod
+    def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        """Batches of about `BATCH_BYTES`, each column in its carrier or as text (see `haulage.values`)."""
+
+    def read_raw(self, selection: Selection) -> Iterator[RawBatch]:
+        """For columns of which `Dialect.passes_through` holds."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        """What `read` gives, by a way that shares no decoding with it, so that a fault in one shows."""
+
+    def stamp(self, table: Table) -> str | None:
+        """Cheap evidence of the table's state in this snapshot, for `unchanged` in a later one."""
+        return None
+
+    def unchanged(self, selection: Selection, stamp: str, rows: int) -> bool:
+        """Whether the selection provably has the same rows as when that many were read under that stamp."""
+        return stamp == self.stamp(selection.table)
+
+
+class Target(Connection):
+    dialect: Dialect
+    """The engine's dialect, as this server's version speaks it."""
+
+    @abstractmethod
+    def claim(self, names: Sequence[TableName]) -> list[TableName]:
+        """Keeps other runs off these tables until this connection ends. Returns those that another run holds."""
+
+    def repair(self) -> list[str]:
+        """Finishes or undoes a swap that an earlier run left half done, and says what it did."""
+        return []
+
+    @abstractmethod
+    def survey(self, names: Sequence[TableName]) -> Survey: ...
+
+    def refusals(self, loads: Sequence[Load]) -> list[str]:
+        """Why publishing these would fail or would lose something that depends on a table."""
+        return []
+
+    @abstractmethod
+    def stage(self, loads: Sequence[Load]) -> None:
+        """Makes empty staging for `loads`, and clears all that earlier runs left for their tables."""
+
+    @abstractmethod
+    def committed(self, loads: Sequence[Load]) -> dict[TableName, dict[str, int]]:
+        """By staging name, for staging that exists: the row count of each committed slice."""
+
+    def forget(self, load: Load, slice_ids: Sequence[str]) -> bool:
+        """Takes committed slices out of staging again, if the engine can."""
+        return False
+
+    @abstractmethod
+    def write(self, load: Load, slice_id: str, batches: Iterable[Batch]) -> int:
+        """Commits the rows with the slice's marker, or neither. A slice that has its marker is left alone."""
+
+    @abstractmethod
+    def count(self, load: Load) -> int:
+        """The rows in staging."""
+
+    @abstractmethod
+    def finish(self, load: Load) -> list[Remark]:
+        """Builds keys, indexes and statistics. Safe to call twice."""
+
+    @abstractmethod
+    def publish(self, loads: Sequence[Load]) -> list[Remark]:
+        """Makes all of these visible, or none, and removes their staging and markers."""
+
+    @abstractmethod
+    def discard(self, loads: Sequence[Load]) -> None:
+        """Removes what is left of their staging and markers."""
+
+
+class Engine(ABC):
+    """A database or folder that can be connected to. Plain data, so that it can be sent to another process."""
+
+    dialect: Dialect
+    database: str
+    """The name that `{db}` stands for."""
+    default_schema: str
+    label: str
+    """Where it is, for people, with no secret."""
+
+    @abstractmethod
+    def source(self, log: SqlLog = no_log) -> Source: ...
+
+    @abstractmethod
+    def target(self, log: SqlLog = no_log, *, read_only: bool = False) -> Target:
+        """With `read_only`, nothing is created, not even a missing file."""
+
+    @abstractmethod
+    def script(self, loads: Sequence[Load]) -> list[str]:
+        """The statements that would make these tables, without a connection."""
+
+    def overlaps(self, source: Table, target: TableName) -> bool:
+        """Within one location: whether writing that table would disturb reading this one."""
+        return self.dialect.table_key(source.name) == self.dialect.table_key(target)

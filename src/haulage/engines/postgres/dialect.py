@@ -1,0 +1,85 @@
+"""PostgreSQL's types and limits."""
+
+from dataclasses import replace
+
+from haulage.engines.dialect import Dialect, common_spelling, spelled
+from haulage.schema import Column, Kind, Type, types
+from haulage.values.calendar import day_number
+from haulage.values.conversion import Limits
+
+_FIRST_DAY = day_number(-4713, 11, 24)
+_LIMITS = Limits(nul=False, special_decimals=True, infinite_dates=True, end_of_day=True)
+
+
+class PostgresDialect(Dialect):
+    name = sqlglot = platform = "postgres"
+    title = "PostgreSQL"
+    types = {
+        "boolean": types.BOOLEAN,
+        "smallint": types.INT16,
+        "integer": types.INT32,
+        "bigint": types.INT64,
+        "numeric": types.DECIMAL,
+        "real": types.FLOAT32,
+        "double precision": types.FLOAT64,
+        **spelled(types.TEXT, "text, character varying, bpchar, name"),
+        "character": types.CHAR,
+        "bytea": types.BINARY,
+        "date": types.DATE,
+        "time without time zone": types.TIME,
+        "timestamp without time zone": types.TIMESTAMP,
+        "timestamp with time zone": types.TIMESTAMPTZ,
+        "interval": types.INTERVAL,
+        "uuid": types.UUID,
+        **spelled(types.JSON, "json, jsonb"),
+        "money": Type(Kind.DECIMAL, 19, 2),
+    }
+    type_aliases = {
+        "bool": "boolean",
+        "int2": "smallint",
+        "int": "integer",
+        "int4": "integer",
+        "int8": "bigint",
+        "decimal": "numeric",
+        "float4": "real",
+        "float8": "double precision",
+        "varchar": "character varying",
+        "char": "character",
+        "time": "time without time zone",
+        "timetz": "time with time zone",
+        "timestamp": "timestamp without time zone",
+        "timestamptz": "timestamp with time zone",
+        "varbit": "bit varying",
+    }
+    natural_case = "lower"
+    name_limit = 63
+    name_limit_in_bytes = True
+    table_names_ignore_case = column_names_ignore_case = False
+    has_enum_types = True
+    index_features = frozenset({"where", "expression", "include"})
+    new_uuid = "gen_random_uuid()"
+
+    def parse_type(self, declared: str) -> Type:
+        is_interval = declared.lower().startswith("interval") and not declared.endswith("]")
+        return types.INTERVAL if is_interval else super().parse_type(declared)
+
+    def spell(self, type: Type) -> str:
+        if type.kind is Kind.BINARY:
+            return "bytea"
+        if type.kind in types.CLOCKED:
+            return common_spelling(replace(type, size=min(type.size or 0, 6))).removesuffix("(6)")
+        if (type.size or 0) > {Kind.TEXT: 10_485_760, Kind.DECIMAL: 1000}.get(type.kind, 1 << 62):
+            return common_spelling(Type(type.kind))
+        return common_spelling(type)
+
+    def limits(self, column: Column) -> Limits:
+        last_day = day_number(5874897 if column.type.kind is Kind.DATE else 294276, 12, 31)
+        return replace(_LIMITS, days=(_FIRST_DAY, last_day), special_decimals=column.native != "money")
+
+    def passes_through(self, column: Column) -> bool:
+        # The binary form of these holds an object id or depends on the server's locale, or there is none.
+        local = column.native.startswith(("reg", "aclitem", "gtsvector", "money", "pg_"))
+        return not local and (column.type.kind is Kind.ENUM or not column.type.name)
+
+
+POSTGRES = PostgresDialect()

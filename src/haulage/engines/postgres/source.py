@@ -1,0 +1,171 @@
+"""Reads PostgreSQL with COPY, in ctid ranges under an exported snapshot."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import pyarrow as pa
+from pyarrow import csv
+
+from haulage.engines.errors import Cause, EngineError, SnapshotLostError
+from haulage.engines.interface import Selection, Snapshot
+from haulage.engines.postgres import catalog
+from haulage.engines.postgres.dialect import POSTGRES
+from haulage.engines.postgres.session import PostgresSession
+from haulage.engines.sql.source import SqlSource
+from haulage.schema import Column, Kind, Table, TableName
+from haulage.values.batches import BATCH_BYTES, RawBatch
+from haulage.values.csv_text import text_fields
+from haulage.values.hexadecimal import from_hex
+
+_BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# Rather an error than a copy of only those rows that a policy shows.
+_ALL_ROWS = "SET LOCAL row_security = off"
+_RAW_CHUNK_BYTES = 1 << 20
+# A filter that calls nothing and reads no clock picks the same rows from the same data.
+_MAY_VARY = re.compile(
+    r"\b(?!in\b|and\b|or\b|not\b)\w+\s*\(|\b(select|current_\w+|local\w+|now|today|tomorrow|yesterday)\b", re.I
+)
+
+
+class PostgresSource(SqlSource):
+    session: PostgresSession
+
+    def __init__(self, session: PostgresSession) -> None:
+        super().__init__(session, POSTGRES)
+        self._stamps: dict[TableName, str] = {}
+
+    def location(self) -> str:
+        return self.session.location()
+
+    def names(self) -> dict[TableName, bool]:
+        return catalog.relations(self.session)
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return catalog.describe(self.session, names)
+
+    def describe_query(self, name: TableName, query: str) -> Table:
+        return catalog.describe_query(self.session, name, query)
+
+    def other_objects(self) -> list[str]:
+        return catalog.other_objects(self.session)
+
+    def relation(self, table: Table) -> str:
+        """Without ONLY, the rows of an inheriting table would be read with its parent's too."""
+        only = "" if table.is_view or table.hint == catalog.PARTITIONED else "ONLY "
+        return only + super().relation(table)
+
+    def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
+        stored = [table for table in tables if not table.is_view]
+        # TRUNCATE and table rewrites ignore snapshots, so they are locked out before it is taken.
+        lock = [f"LOCK TABLE {', '.join(map(self.relation, stored))} IN ACCESS SHARE MODE"] if stored else []
+        self.session.execute(_BEGIN, _ALL_ROWS, *lock)
+        token = self.session.value("SELECT pg_export_snapshot()")
+        files = self.session.query(f"""
+            SELECT txid_snapshot_xmin(txid_current_snapshot()) || ' ' || (SELECT system_identifier FROM pg_control_system())
+                || ' ' || coalesce(pg_relation_filenode(id)::text,
+                    (SELECT string_agg(pg_relation_filenode(relid)::text, ',' ORDER BY relid) FROM pg_partition_tree(id)), '')
+            FROM unnest({catalog.oids_of([table.name for table in stored])}) WITH ORDINALITY t(id, place) ORDER BY place""")
+        self._stamps = {table.name: stamp for table, (stamp,) in zip(stored, files, strict=True)}
+        return Snapshot(token)
+
+    def join_snapshot(self, token: str) -> None:
+        try:
+            self.session.execute(_BEGIN, f"SET TRANSACTION SNAPSHOT {POSTGRES.literal(token)}", _ALL_ROWS)
+        except EngineError as error:
+            if error.cause is Cause.TRANSIENT:
+                raise
+            raise SnapshotLostError(f"The source's snapshot is gone: {error}") from error
+
+    def split(self, table: Table, count: int) -> list[str | None]:
+        if table.is_view:
+            return [None]
+        if self.session.version < 14:  # each ctid range would scan the whole table
+            return super().split(table, count)
+        # A range applies to every partition, so the largest decides.
+        oid = f"({catalog.oids_of([table.name])})[1]"
+        size = f"greatest(pg_relation_size({oid}), (SELECT max(pg_relation_size(relid)) FROM pg_partition_tree({oid})))"
+        pages = self.session.value(f"SELECT {size} / current_setting('block_size')::int")
+        bounds = [f"'({page},0)'" for page in sorted({pages * step // count for step in range(1, count)} - {0})]
+        return [
+            " AND ".join(filter(None, [low and f"ctid >= {low}", high and f"ctid < {high}"])) or None
+            for low, high in pairwise([None, *bounds, None])
+        ]
+
+    def stamp(self, table: Table) -> str | None:
+        return self._stamps.get(table.name)
+
+    def unchanged(self, selection: Selection, stamp: str, rows: int) -> bool:
+        """If every row here was committed before the old snapshot, and there are as many, they are the same rows."""
+        then, files = stamp.split(" ", 1)
+        now, files_now = (self.stamp(selection.table) or "0 ").split(" ", 1)
+        if files != files_now or not 0 <= int(now) - int(then) < 1 << 30 or _MAY_VARY.search(selection.where or ""):
+            return False
+        newer = f"count(*) FILTER (WHERE age(xmin) <= age('{int(then) % (1 << 32)}'::xid))"
+        return self.session.query(self.select(selection, ["count(*)", newer])) == [(rows, 0)]
+
+    def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        from haulage.engines.postgres import binary_copy  # a copy that passes bytes through needs no machine code
+
+        columns = selection.table.columns
+        expressions = [
+            POSTGRES.quote(column.name) if binary_copy.has_binary_form(column) else _as_text(column)
+            for column in columns
+        ]
+        start = len(binary_copy.HEADER)
+        for chunk in self.session.copy_out(self.select(selection, expressions), "binary", BATCH_BYTES):
+            batch, start = binary_copy.decode(pa.py_buffer(chunk)[start:], columns), 0
+            if batch.num_rows:
+                yield batch
+
+    def read_raw(self, selection: Selection) -> Iterator[RawBatch]:
+        """Rows are not counted one by one: each chunk has an estimate, and the last puts the sum right."""
+        table = selection.table
+        chunks = self.session.copy_out(
+            self.select(selection, map(POSTGRES.quote, table.column_names)), "binary", _RAW_CHUNK_BYTES
+        )
+        rows_per_byte, estimated = table.estimated_rows / max(table.estimated_bytes, 1), 0
+        try:
+            while True:
+                chunk = next(chunks)
+                estimated += (rows := int(len(chunk) * rows_per_byte))
+                yield RawBatch(chunk, rows)
+        except StopIteration as end:
+            yield RawBatch(b"", end.value - estimated)
+        finally:
+            chunks.close()
+
+    def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        columns, names = selection.table.columns, selection.table.column_names
+        expressions = [_audited(column) for column in columns]
+        for chunk in self.session.copy_out(self.select(selection, expressions), "csv", BATCH_BYTES):
+            reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 8)
+            parsing = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+            if chunk.startswith(b"\xef\xbb\xbf"):  # the parser would take that character for a byte order mark
+                chunk = b"\xef\xbb\xbf" + chunk
+            for batch in csv.read_csv(pa.py_buffer(chunk), reading, parsing, text_fields(names)).to_batches():
+                pairs = zip(batch.columns, columns, strict=True)
+                yield pa.record_batch([from_hex(a) if c.type.kind is Kind.BINARY else a for a, c in pairs], names)
+
+
+def _as_text(column: Column) -> str:
+    """A cast to text is not always the type's output function, which is what reads back."""
+    name = POSTGRES.quote(column.name)
+    if column.native == "money":
+        return f"{name}::numeric::text"
+    return (
+        f"{name}::text"
+        if column.type.kind is Kind.DECIMAL
+        else f"CASE WHEN num_nonnulls({name}) = 1 THEN concat({name}) END"
+    )
+
+
+def _audited(column: Column) -> str:
+    name = POSTGRES.quote(column.name)
+    return (
+        f"encode({name}, 'hex')"
+        if column.type.kind is Kind.BINARY
+        else f"{name}::numeric"
+        if column.native == "money"
+        else name
+    )

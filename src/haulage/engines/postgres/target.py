@@ -1,0 +1,163 @@
+"""Loads PostgreSQL with COPY and swaps tables in one transaction."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+
+from haulage.engines.dialect import short_hash
+from haulage.engines.errors import Cause, EngineError
+from haulage.engines.interface import WORK_PREFIX, Action, Batch, Load, Remark
+from haulage.engines.postgres import catalog, dependents
+from haulage.engines.postgres.ddl import PostgresDdl
+from haulage.engines.postgres.dialect import POSTGRES
+from haulage.engines.postgres.session import PostgresSession
+from haulage.engines.sql.in_place import added_columns, change_rows, in_key_order
+from haulage.engines.sql.orphans import find_orphans, orphan_remark, require_no_orphans
+from haulage.engines.sql.target import SqlTarget, with_removals
+from haulage.schema import Table, TableName
+from haulage.values.batches import RawBatch
+from haulage.values.csv_text import csv_bytes
+
+# The commit is durable, and a busy table fails the swap before it jams the server.
+_PUBLISHING = ("SET LOCAL synchronous_commit TO DEFAULT", "SET LOCAL lock_timeout = '20s'")
+
+
+class PostgresTarget(SqlTarget):
+    session: PostgresSession
+    ddl: PostgresDdl
+
+    def __init__(self, session: PostgresSession) -> None:
+        super().__init__(session, PostgresDdl(POSTGRES))
+
+    def location(self) -> str:
+        return self.session.location()
+
+    def claim(self, names: Sequence[TableName]) -> list[TableName]:
+        keys = [int(short_hash(f"haulage {POSTGRES.qualified(name)}", 15), 16) for name in names]
+        rows = self.session.query(
+            f"SELECT key FROM unnest(ARRAY{keys}::bigint[]) key WHERE NOT pg_try_advisory_lock(key)"
+        )
+        return [names[keys.index(key)] for (key,) in rows]
+
+    def table_names(self) -> list[TableName]:
+        return [*catalog.relations(self.session)]
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return catalog.describe(self.session, names)
+
+    def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
+        rows = self.session.query(f"""
+            SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+            WHERE {catalog.USER_SCHEMA} AND c.oid NOT IN
+                (SELECT indexrelid FROM pg_index WHERE indrelid = ANY ({catalog.oids_of(owners)}))""")
+        return {TableName(*row) for row in rows}
+
+    def user_types(self) -> dict[str, tuple[str, ...]]:
+        return catalog.UserTypes(self.session).by_name()
+
+    def refusals(self, loads: Sequence[Load]) -> list[str]:
+        replaced = [load for load in loads if load.existing and load.action is Action.REPLACE]
+        return dependents.obstacles(self.session, replaced) if replaced else []
+
+    def insert(self, load: Load, batches: Iterator[Batch]) -> None:
+        names = [column.name for column in load.columns]
+        first = next(batches)
+        batches = chain([first], batches)
+        if isinstance(first, RawBatch):
+            self.session.copy_in(*load.staging, names, "binary", (batch.payload for batch in batches))
+            return
+        from haulage.engines.postgres import binary_copy  # a copy that passes bytes through needs no machine code
+
+        for is_binary, run in groupby(batches, lambda batch: binary_copy.can_encode(batch, load.columns)):
+            if is_binary:
+                rows = (binary_copy.encode(batch, load.columns) for batch in run)
+                self.session.copy_in(
+                    *load.staging, names, "binary", chain([binary_copy.HEADER], rows, [binary_copy.TRAILER])
+                )
+            else:
+                self.session.copy_in(
+                    *load.staging, names, "csv", (memoryview(csv_bytes(batch.columns)) for batch in run)
+                )
+
+    def forget(self, load: Load, slice_ids: Sequence[str]) -> bool:
+        """A slice's rows are those written by the transaction that wrote its marker."""
+        chosen = f"staging = {POSTGRES.literal(load.staging.name)} AND slice_id IN ({', '.join(map(POSTGRES.literal, slice_ids))})"
+        markers = f"{self.ddl.qualified(load.markers)} WHERE {chosen}"
+        rows = f"DELETE FROM {self.ddl.qualified(load.staging)} WHERE xmin::text IN (SELECT xmin::text FROM {markers})"
+        self.run_atomically([rows, f"DELETE FROM {markers}"])
+        return True
+
+    def run_atomically(self, statements: Sequence[str]) -> None:
+        self.session.execute(*statements)  # one message is one transaction
+
+    def publish(self, loads: Sequence[Load]) -> list[Remark]:
+        replaced = [load for load in loads if load.action is Action.REPLACE]
+        kept = [load for load in loads if load.action is not Action.REPLACE]
+        with self.session.transaction(*_PUBLISHING) as last:
+            self._change_in_place(kept)
+            remarks = self._link(replaced)
+            last += self._swap(replaced)
+            last += [self.ddl.drop_table(load.staging) for load in with_removals(kept)] + [self.unmark(loads)]
+        return remarks
+
+    def _link(self, loads: Sequence[Load]) -> list[Remark]:
+        """Foreign keys are made between the staging tables, so that checking them blocks nobody."""
+        staging = {load.table.name: load.staging for load in loads}
+        links = [(load, key, staging.get(key.parent, key.parent)) for load in loads for key in load.table.foreign_keys]
+        remarks = []
+        for load, key, parent in links:
+            add = self.ddl.alter(load.staging, f"ADD {self.ddl.foreign_key(key, self.ddl.qualified(parent))}")
+            try:
+                self.session.execute("SAVEPOINT link", add, "RELEASE link")
+            except EngineError as error:
+                if error.cause is Cause.TRANSIENT:
+                    raise
+                self.session.execute("ROLLBACK TO link")
+                if error.cause is Cause.ORPHANS:
+                    self.session.execute(f"{add} NOT VALID")
+                    orphans = find_orphans(self, load.staging, key, parent) or str(error)
+                    remarks.append(orphan_remark(load.table.name, key, orphans, "is NOT VALID"))
+                else:
+                    remarks.append(Remark(load.table.name, f"foreign key {key.name} is not carried: {error}"))
+        return remarks
+
+    def _swap(self, loads: Sequence[Load]) -> list[str]:
+        """Does what needs the old tables, and returns the statements that are left."""
+        old = [load for load in loads if load.existing]
+        if not old:
+            return [sql for load in loads for sql in self.ddl.take_place(load)]
+        names = [load.table.name for load in old]
+        self.session.execute(f"LOCK TABLE {', '.join(map(self.ddl.qualified, names))}", "SET LOCAL search_path = ''")
+        self.require_still_empty(old)
+        staging = {load.table.name: load.staging for load in loads}
+        inbound = [
+            stored
+            for stored in dependents.keys_to(self.session, names)
+            if stored.child not in staging and not stored.child.name.startswith(WORK_PREFIX)
+        ]
+        require_no_orphans(self, [(s.child, s.key) for s in inbound if not s.definition.endswith("NOT VALID")], staging)
+        retired = {load.table.name: TableName(load.staging.schema, f"{load.staging.name}_old") for load in old}
+        return [
+            *(stored.drop for stored in inbound),
+            *(self.ddl.rename_table(name, new.name) for name, new in retired.items()),
+            *(self.ddl.rename_table(load.staging, load.table.name.name) for load in loads),
+            *dependents.view_statements(self.session, names),
+            f"DROP TABLE {', '.join(map(self.ddl.qualified, retired.values()))}",
+            *(sql for load in loads for sql in self.ddl.final_names(load)),
+            *dependents.privilege_statements(self.session, old),
+            *(stored.add for stored in inbound),
+        ]
+
+    def _change_in_place(self, loads: Sequence[Load]) -> None:
+        if not loads:
+            return
+        ordered, cyclic = in_key_order(loads)
+        # Suspended keys are checked as a whole afterwards, and cannot cascade into rows that the job does not cover.
+        losing = [load.table.name for load in loads if cyclic or load.action is not Action.APPEND]
+        suspended = dependents.keys_to(self.session, losing) if losing else []
+        statements = [self.ddl.add_column(load.table.name, column) for load in loads for column in added_columns(load)]
+        statements += [stored.drop for stored in suspended]
+        for load in ordered:
+            statements += change_rows(self.ddl, load) + self.ddl.advance_identities(load)
+        self.session.execute(*statements, "SET CONSTRAINTS ALL IMMEDIATE")
+        require_no_orphans(self, [(s.child, s.key) for s in suspended if not s.definition.endswith("NOT VALID")], {})
+        self.session.execute(*(stored.add for stored in suspended))

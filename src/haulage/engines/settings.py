@@ -1,0 +1,152 @@
+"""The connection blocks of a job, as far as all engines share them."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from urllib.parse import SplitResult, parse_qsl, unquote
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationInfo
+from pydantic.alias_generators import to_pascal
+
+from haulage.text import keep_secret
+
+if TYPE_CHECKING:
+    import ssl
+
+    from haulage.engines.interface import Engine
+
+
+class Choice(StrEnum):
+    """An enum whose values match in any letter case."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return next((member for member in cls if member.lower() == str(value).strip().lower()), None)
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_pascal,
+        populate_by_name=True,
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+
+def _registered(secret: SecretStr) -> SecretStr:
+    keep_secret(secret.get_secret_value())
+    return secret
+
+
+def _resolved(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder") or Path.cwd()
+    return (folder / path.expanduser()).resolve()
+
+
+Secret = Annotated[SecretStr, AfterValidator(_registered)]
+LocalPath = Annotated[Path, AfterValidator(_resolved)]
+"""Relative to the job file."""
+
+
+class Settings(Model):
+    url_schemes: ClassVar[tuple[str, ...]] = ()
+    file_suffixes: ClassVar[tuple[str, ...]] = ()
+
+    platform_instance: str | None = None
+    """DataHub's platform instance for this database."""
+    env: str = "PROD"
+    """DataHub's environment for this database."""
+
+    @abstractmethod
+    def engine(self) -> "Engine":
+        """Imports the driver."""
+
+    @classmethod
+    @abstractmethod
+    def block_from_url(cls, url: SplitResult) -> dict[str, Any]:
+        """The connection block that a URL of `haulage copy` stands for. Its scheme is empty for a bare path."""
+
+
+class FileDatabaseSettings(Settings):
+    path: LocalPath
+    """The database file."""
+
+    @classmethod
+    def block_from_url(cls, url: SplitResult) -> dict[str, Any]:
+        return {"Path": url.path}
+
+
+class ServerSettings(Settings):
+    url_parameters: ClassVar[Mapping[str, str]] = {}
+    """Customary names of URL parameters, to the block's keys. Any key is a valid parameter too."""
+
+    server: Annotated[str, BeforeValidator(lambda server: str(server).strip() or "localhost")] = "localhost"
+    """Host name or address. Empty means localhost."""
+    port: int | None = Field(None, ge=1, le=65535)
+    username: str = ""
+    password: Secret = SecretStr("")
+
+    @classmethod
+    def block_from_url(cls, url: SplitResult) -> dict[str, Any]:
+        block = {
+            "Server": unquote(url.hostname or ""),
+            "Port": url.port,
+            "Database": unquote(url.path.removeprefix("/")),
+            "Username": unquote(url.username or ""),
+            "Password": unquote(url.password or ""),
+        }
+        block |= {cls.url_parameters.get(name.lower(), name): value for name, value in parse_qsl(url.query)}
+        return {key: value for key, value in block.items() if value}
+
+
+class SslMode(Choice):
+    PREFER = "Prefer"
+    DISABLE = "Disable"
+    REQUIRE = "Require"
+    VERIFY_CA = "VerifyCA"
+    VERIFY_FULL = "VerifyFull"
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        plain = str(value).lower().replace("-", "").replace("_", "")
+        mysql = {"preferred": "prefer", "disabled": "disable", "required": "require", "verifyidentity": "verifyfull"}
+        return super()._missing_(mysql.get(plain, plain))
+
+
+class TlsServerSettings(ServerSettings):
+    url_parameters: ClassVar[Mapping[str, str]] = {"user": "Username", "host": "Server", "ssl-mode": "SslMode"}
+
+    database: str = Field(min_length=1)
+    ssl_mode: SslMode | None = None
+    """The default is VerifyFull where SslRootCert is given, and Prefer otherwise."""
+    ssl_root_cert: LocalPath | None = None
+    """The certificate authority to trust, in place of the system's."""
+    ssl_cert: LocalPath | None = None
+    """The client's certificate."""
+    ssl_key: LocalPath | None = None
+    """The client's private key."""
+
+    @property
+    def tls_mode(self) -> SslMode:
+        return self.ssl_mode or (SslMode.VERIFY_FULL if self.ssl_root_cert else SslMode.PREFER)
+
+    def tls_context(self) -> "ssl.SSLContext":
+        import ssl
+
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = self.tls_mode is SslMode.VERIFY_FULL
+        if self.ssl_root_cert:
+            context.load_verify_locations(self.ssl_root_cert)
+        elif self.tls_mode in (SslMode.VERIFY_CA, SslMode.VERIFY_FULL):
+            context.load_default_certs()
+        else:
+            context.verify_mode = ssl.CERT_NONE
+        if self.ssl_cert:
+            context.load_cert_chain(self.ssl_cert, self.ssl_key)
+        return context

@@ -1,0 +1,99 @@
+"""Reading tables with SELECT."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
+
+from haulage.engines.dialect import Dialect
+from haulage.engines.interface import Selection, Source
+from haulage.engines.sql.session import Session
+from haulage.schema import Column, Kind, Table
+
+# An enum sorts by position but compares as text, and a float's text may not read back as the same number.
+_RANGE_KINDS = {
+    Kind.INTEGER,
+    Kind.DECIMAL,
+    Kind.TEXT,
+    Kind.BINARY,
+    Kind.DATE,
+    Kind.TIMESTAMP,
+    Kind.TIMESTAMPTZ,
+    Kind.UUID,
+}
+_TOLERATED_SKEW = 2
+
+
+class SqlSource(Source):
+    def __init__(self, session: Session, dialect: Dialect) -> None:
+        self.session = session
+        self.dialect = dialect
+
+    def close(self) -> None:
+        self.session.close()
+
+    def relation(self, table: Table) -> str:
+        # The line break ends a comment at the end of the user's text.
+        return f"({table.query}\n) q" if table.query else self.dialect.qualified(table.name)
+
+    def select(self, selection: Selection, expressions: Iterable[str]) -> str:
+        conditions = [f"({condition}\n)" for condition in (selection.where, selection.part) if condition]
+        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        return f"SELECT {', '.join(expressions)} FROM {self.relation(selection.table)}{where}"
+
+    def check(self, selection: Selection) -> None:
+        self.session.query(self.select(Selection(selection.table, selection.where, "1 = 0"), ["1"]))
+
+    def rows_in(self, table: Table, part: str) -> int:
+        """An estimate will do."""
+        return int(self.session.value(self.select(Selection(table, part=part), ["count(*)"])))
+
+    def row_at(self, select: str, offset: int) -> str:
+        return f"{select} LIMIT 1 OFFSET {offset}"
+
+    def split(self, table: Table, count: int) -> list[str | None]:
+        """Ranges of the key: evenly spaced where that gives even parts, and else found by walking its index."""
+        key = [table.column(name) for name in table.row_key]
+        if not key or any(column.nullable or column.type.kind not in _RANGE_KINDS for column in key):
+            return [None]
+        if key[0].type.kind is Kind.INTEGER and (parts := self._even_ranges(table, key[0], count)):
+            sizes = [self.rows_in(table, part) for part in parts]
+            if max(sizes) * count <= _TOLERATED_SKEW * sum(sizes) and min(sizes) * count * 4 >= sum(sizes):
+                return [*parts]
+        return [*self._ranges(key, self._walk(table, key, count))] or [None]
+
+    def _even_ranges(self, table: Table, column: Column, count: int) -> list[str]:
+        name = self.dialect.quote(column.name)
+        ends = [self.session.value(self.select(Selection(table), [f"{end}({name})"])) for end in ("min", "max")]
+        if not all(str(end).lstrip("-").isdigit() for end in ends):
+            return []
+        low, high = map(int, ends)
+        bounds = sorted({low + (high - low + 1) * step // count for step in range(1, count)} - {low})
+        return self._ranges([column], [(bound,) for bound in bounds])
+
+    def _walk(self, table: Table, key: list[Column], count: int) -> list[tuple[Any, ...]]:
+        names = [self.dialect.quote(column.name) for column in key]
+        step = max(table.estimated_rows // count, 1)
+        bounds: list[tuple[Any, ...]] = []
+        while len(bounds) < count - 1:
+            rest = Selection(table, part=self._compare(key, bounds[-1], ">", ">=") if bounds else None)
+            found = self.session.query(self.row_at(f"{self.select(rest, names)} ORDER BY {', '.join(names)}", step))
+            if not found:
+                break
+            bounds.append(found[0])
+        return bounds
+
+    def _ranges(self, key: list[Column], bounds: list[tuple[Any, ...]]) -> list[str]:
+        """The first and the last range are open, so that no row is outside them all."""
+        ranges = []
+        for low, high in pairwise([None, *bounds, None] if bounds else []):
+            sides = [low and self._compare(key, low, ">", ">="), high and self._compare(key, high, "<", "<")]
+            ranges.append(" AND ".join(f"({side})" for side in sides if side))
+        return ranges
+
+    def _compare(self, key: list[Column], bound: tuple[Any, ...], strictly: str, last: str) -> str:
+        """A comparison of rows, spelled out so that every engine can use the key's index for it."""
+        name, value = self.dialect.quote(key[0].name), self.dialect.value_literal(bound[0], key[0].type)
+        if len(key) == 1:
+            return f"{name} {last} {value}"
+        rest = self._compare(key[1:], bound[1:], strictly, last)
+        return f"{name} {strictly}= {value} AND ({name} {strictly} {value} OR ({rest}))"

@@ -1,0 +1,90 @@
+"""Hot loops, written in Python and compiled by Numba.
+
+Importing Numba costs more than a small job does. So a module of kernels is compiled once into an object file in the
+user's cache folder, and later runs load that with llvmlite alone. Kernels take only integers and addresses, and
+ctypes calls them without the GIL.
+"""
+
+import contextlib
+import ctypes
+import hashlib
+import importlib.util
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+import numpy as np
+import platformdirs
+import pyarrow as pa
+
+_COMPILER = "haulage.machine_code.compiler"
+_loading = threading.Lock()
+
+
+class Kernels:
+    """The kernels of one module, as attributes. Arrays and buffers among the arguments are passed by address."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self._engine: Any = None
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        with _loading:
+            if self._engine is None:
+                self._engine = _load(self._module)
+            entry = self._engine.get_function_address(f"{self._module}.{name}")
+        if not entry:
+            raise AttributeError(name)
+        function = ctypes.CFUNCTYPE(ctypes.c_int64)(entry)
+
+        def call(*arguments: Any) -> int:
+            return int(function(*[ctypes.c_int64(_address(argument)) for argument in arguments]))
+
+        setattr(self, name, call)
+        return call
+
+
+def _address(argument: Any) -> int:
+    if isinstance(argument, np.ndarray):
+        return int(argument.ctypes.data)
+    return int(argument.address if isinstance(argument, pa.Buffer) else argument or 0)
+
+
+def _load(module: str) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    # No processor is named, so that a cache folder can be shared between machines.
+    machine = target.create_target_machine(opt=3, jit=True)
+    code = _cached(_cache_file(module), lambda: importlib.import_module(_COMPILER).object_code(module, machine))
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine
+
+
+def _cache_file(module: str) -> Path:
+    digest = hashlib.sha256(f"{llvmlite.__version__} {llvm.get_process_triple()}".encode())
+    for name in (module, _COMPILER):
+        spec = importlib.util.find_spec(name)
+        assert spec and spec.origin
+        digest.update(Path(spec.origin).read_bytes())
+    return platformdirs.user_cache_path("haulage", appauthor=False) / f"{module}-{digest.hexdigest()[:16]}.o"
+
+
+def _cached(file: Path, make: Callable[[], bytes]) -> bytes:
+    with contextlib.suppress(OSError):
+        stored = file.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            return stored[32:]
+    code = make()
+    with contextlib.suppress(OSError):  # a read-only home only costs the compilation each time
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(hashlib.sha256(code).digest() + code)
+        draft.replace(file)
+    return code

@@ -1,0 +1,6 @@
+"""Engine-neutral tables, columns and types: frozen data with no I/O."""
+
+from haulage.schema.tables import Check, Column, ForeignKey, Identity, Index, IndexPart, Table, TableName
+from haulage.schema.types import Kind, Type
+
+__all__ = ["Check", "Column", "ForeignKey", "Identity", "Index", "IndexPart", "Kind", "Table", "TableName", "Type"]

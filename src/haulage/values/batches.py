@@ -1,0 +1,38 @@
+"""Streams of record batches, bounded in bytes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+BATCH_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class RawBatch:
+    """Rows in an engine's own bulk format, on their way to the same engine."""
+
+    payload: Any
+    num_rows: int
+
+
+def gather(batches: Iterable[pa.RecordBatch], max_bytes: int) -> Iterator[pa.Table]:
+    """Joins batches of one schema into tables of about that size."""
+    held: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        if held and batch.schema != held[0].schema:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+        held.append(batch)
+        size += batch.nbytes
+        if size >= max_bytes:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def rows_per_batch(row_bytes: float) -> int:
+    return max(1, min(int(BATCH_BYTES / max(row_bytes, 1)), 131_072))

@@ -1,0 +1,205 @@
+"""Turns a source column's values into the target's, and finds those that the target cannot hold unchanged."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from haulage.schema import Kind, Type
+from haulage.schema.types import CLOCKED, DATED, NESTED, TIMESTAMPS
+from haulage.values import calendar
+from haulage.values.carriers import UNIT_DIGITS, bytes_of, carrier, infinity_of, is_text, ticks
+from haulage.values.formatting import outside, patch, tick_range, to_text
+from haulage.values.parsing import parse
+
+_SPECIAL_DECIMALS = ("NaN", "Infinity", "-Infinity")
+Findings = Iterator[tuple[pa.Array, str]]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Which rare values a target column holds, beyond what its type says."""
+
+    nul: bool = True
+    empty: bool = True
+    trailing_blanks: bool = True
+    nan: bool = True
+    infinity: bool = True
+    special_decimals: bool = False
+    infinite_dates: bool = False
+    end_of_day: bool = False
+    days: tuple[int, int] = calendar.COMMON_DAYS
+    max_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Unfit:
+    rows: pa.Array
+    """True for each value that does not fit."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class Conversion:
+    source: Type
+    target: Type
+    limits: Limits
+    nullable: bool = True
+    may_round: bool = False
+    source_enforced: bool = True
+    """False where a source column may hold values that its type does not allow."""
+    verbatim: bool = False
+    """Both columns have the same type in the same engine, so that whatever is read fits."""
+
+    def apply(self, array: pa.Array) -> tuple[pa.Array, list[Unfit]]:
+        """The target's values, NULL where unfit, and the unfit ones by reason."""
+        found = []
+        if not self.nullable and array.null_count:
+            found.append(Unfit(array.is_null(), "the target column allows no NULL"))
+        if self.verbatim or array.null_count == len(array):
+            return (array if self.verbatim else pa.nulls(len(array), carrier(self.target))), found
+        values = self._rounded(self._retyped(array))
+        if values.null_count > array.null_count:
+            found.append(Unfit(pc.and_(array.is_valid(), values.is_null()), "that type has no such value"))
+        for rows, reason in self._beyond_limits(values):
+            if rows.true_count:
+                found.append(Unfit(rows.fill_null(False), reason))
+        for unfit in found:
+            values = pc.if_else(unfit.rows, pa.scalar(None, values.type), values)
+        return values, found
+
+    def _retyped(self, array: pa.Array) -> pa.Array:
+        kind, arrow = self.target.kind, carrier(self.target)
+        if array.type == pa.binary() and kind is not Kind.BINARY:
+            array = self._bytes_as_text(array)
+        if kind is Kind.BINARY:
+            return (array if array.type in (pa.binary(), pa.binary(16)) else to_text(array)).cast(arrow)
+        if kind in NESTED:
+            return array.cast(arrow)
+        if arrow == pa.string() and kind is not Kind.DECIMAL:
+            return to_text(array)
+        if array.type == arrow and not (is_text(array) and (self.source != self.target or not self.source_enforced)):
+            return self._with_special_decimals(array, parse(array, self.target)) if is_text(array) else array
+        with contextlib.suppress(pa.ArrowInvalid):
+            if (cast := self._cast(array, arrow)) is not None:
+                return cast
+        text = to_text(array)
+        return self._with_special_decimals(text, parse(text, self.target, may_round=self.may_round))
+
+    def _bytes_as_text(self, array: pa.Array) -> pa.Array:
+        if self.source.kind is Kind.BINARY and self.target.kind is not Kind.UUID:
+            return to_text(array)
+        if self.target.kind is Kind.UUID:
+            return pc.if_else(pc.equal(pc.binary_length(array), 16), array, None).cast(pa.binary(16))
+        return pa.array([_decoded(value) for value in array.to_pylist()], pa.string())
+
+    def _cast(self, array: pa.Array, arrow: pa.DataType) -> pa.Array | None:
+        """Arrow's own cast, between the types for which it is exact or raises."""
+        is_, given = pa.types, array.type
+        if is_.is_timestamp(given) and is_.is_timestamp(arrow) and given.unit == arrow.unit:
+            return array.view(arrow)
+        if is_.is_timestamp(given) and is_.is_timestamp(arrow) and not self.may_round:
+            finite = not outside(ticks(array), *tick_range(given, calendar.COMMON_DAYS)).true_count
+            return array.cast(arrow) if finite else None
+        if is_.is_floating(given) and is_.is_floating(arrow):
+            narrowed = array.cast(arrow)
+            kept = pc.is_finite(narrowed) if self.may_round else pc.equal(narrowed.cast(given), array)
+            return pc.if_else(pc.or_(kept, pc.invert(pc.is_finite(array))), narrowed, None)
+        if is_.is_integer(arrow) and (is_.is_integer(given) or is_.is_boolean(given)):
+            return array.cast(arrow)
+        if is_.is_decimal(arrow) and is_.is_integer(given):
+            return array.cast(pa.decimal128(20)).cast(arrow) if arrow.scale <= 18 else None
+        if is_.is_decimal(arrow) and is_.is_decimal(given):
+            if self.may_round and arrow.scale < given.scale:
+                array = pc.round(array, arrow.scale, round_mode="half_towards_infinity")
+            return array.cast(arrow) if given.precision - given.scale + arrow.scale <= 38 else None
+        return None
+
+    def _with_special_decimals(self, text: pa.Array, parsed: pa.Array) -> pa.Array:
+        if self.target.kind is not Kind.DECIMAL or not self.limits.special_decimals:
+            return parsed
+        if parsed.null_count == text.null_count:
+            return parsed
+        allowed = _SPECIAL_DECIMALS[:1] if self.target.size else _SPECIAL_DECIMALS
+        return pc.if_else(pc.is_in(text, pa.array(allowed)), text, to_text(parsed))
+
+    def _rounded(self, values: pa.Array) -> pa.Array:
+        """Drops the digits of a second that the target lacks, where a rule consents; they are unfit otherwise."""
+        if self.target.kind not in CLOCKED:
+            return values
+        step = 10 ** (UNIT_DIGITS[values.type.unit] - (self.target.size or 0))
+        same_digits = self.source.kind in CLOCKED and (self.source.size or 0) <= (self.target.size or 0)
+        if step == 1 or (same_digits and self.source_enforced):
+            return values
+        integers = ticks(values)
+        infinite = pc.equal(pc.abs(integers), infinity_of(values.type))
+        plain = pc.if_else(infinite, 0, integers).fill_null(0).to_numpy()
+        rounded = pc.if_else(infinite, integers, pa.array((plain + step // 2) // step * step))
+        return (rounded if self.may_round else pc.if_else(pc.equal(rounded, integers), rounded, None)).view(values.type)
+
+    def _beyond_limits(self, values: pa.Array) -> Findings:
+        kind, limits = self.target.kind, self.limits
+        if kind is Kind.FLOAT:
+            if not limits.nan:
+                yield pc.is_nan(values), "the target has no NaN"
+            if not limits.infinity:
+                yield pc.is_inf(values), "the target has no infinity"
+        elif kind is Kind.INTEGER and self.target.size != values.type.bit_width:
+            yield outside(values, *self.target.integer_range), "it is out of range"
+        elif kind is Kind.TIME and not limits.end_of_day:
+            day = calendar.DAY_SECONDS * 10 ** UNIT_DIGITS[values.type.unit]
+            yield pc.greater_equal(ticks(values), day), "the target's day ends before 24:00"
+        elif kind in DATED:
+            yield from self._beyond_calendar(values)
+        elif values.type in (pa.string(), pa.binary()) and kind is not Kind.DECIMAL:
+            yield from self._beyond_string_limits(values)
+
+    def _beyond_calendar(self, values: pa.Array) -> Findings:
+        integers, (low, high) = ticks(values), tick_range(values.type, self.limits.days)
+        extremes = pc.min_max(integers).as_py()
+        if extremes["min"] is None or (low <= extremes["min"] and extremes["max"] <= high):
+            return
+        infinite = pc.equal(pc.abs(integers), infinity_of(values.type))
+        if not self.limits.infinite_dates:
+            yield infinite, f"the target has no infinite {'timestamp' if self.target.kind in TIMESTAMPS else 'date'}"
+        yield pc.and_not(outside(integers, low, high), infinite), "it is outside the target's calendar"
+
+    def _beyond_string_limits(self, values: pa.Array) -> Findings:
+        source, target, limits = self.source, self.target, self.limits
+        known = self.source_enforced and source.kind is target.kind
+        if target.size is not None and not (known and source.size is not None and source.size <= target.size):
+            length = pc.utf8_length(values) if is_text(values) else pc.binary_length(values)
+            yield pc.greater(length, target.size), f"it is longer than {target.size}"
+        if limits.max_bytes:
+            yield pc.greater(pc.binary_length(values), limits.max_bytes), f"it has over {limits.max_bytes:,} bytes"
+        if not limits.empty:
+            yield pc.equal(pc.binary_length(values), 0), "the target stores an empty value as NULL"
+        if not is_text(values):
+            return
+        if not limits.nul and bytes_of(values).min(initial=1) == 0:
+            yield pc.match_substring(values, "\0"), "the target's text cannot hold a NUL character"
+        if not limits.trailing_blanks and not source.padded:
+            yield pc.ends_with(values, " "), "the target drops trailing blanks"
+        if target.kind is Kind.ENUM and not (known and {*source.labels} <= {*target.labels}):
+            unknown = pc.and_not(values.is_valid(), pc.is_in(values, pa.array(target.labels, pa.string())))
+            yield unknown, "it is not one of the enum's labels"
+        if target.kind is Kind.JSON and not known and source.kind not in NESTED:
+            yield patch(pa.repeat(False, len(values)), values.is_valid(), values, _is_not_json), "it is not JSON"
+
+
+def _decoded(value: bytes | None) -> str | None:
+    try:
+        return None if value is None else value.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _is_not_json(text: str) -> bool:
+    try:
+        json.loads(text, parse_constant=int, parse_int=str)  # int() refuses NaN and Infinity, as JSON does
+    except (ValueError, RecursionError):
+        return True
+    return False

@@ -1,0 +1,72 @@
+"""Throw-away databases for tests, reached by drivers that are not the ones haulage uses.
+
+Each engine has `tests/engines/NAME/harness.py` with a context manager `server()` that gives a function from a
+folder to a new, empty `Database`.
+"""
+
+import os
+import socket
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import pytest
+
+ENGINES = sorted(path.parent.name for path in (Path(__file__).parent / "engines").glob("*/harness.py"))
+
+
+class Database(ABC):
+    engine: str
+    block: dict
+    """Its connection block, such as {"SQLite": {"Path": ...}}."""
+    url: str
+    """For `haulage copy`."""
+
+    @abstractmethod
+    def execute(self, sql):
+        """Runs statements, split by semicolons, and commits. File engines have no SQL and raise."""
+
+    @abstractmethod
+    def query(self, sql):
+        """Rows as tuples of Python values."""
+
+    @abstractmethod
+    def tables(self):
+        """The set of names in the default schema, as stored, with whatever haulage left behind for itself."""
+
+    def rows(self, table):
+        """All rows of a table in the default schema, named as `tables` names it, in any order."""
+        return self.query(f'SELECT * FROM "{table.replace(chr(34), chr(34) * 2)}"')
+
+    def close(self):  # noqa: B027
+        """Drops the database."""
+
+
+def missing(what, how_to_get_it):
+    """A missing server is a skip on a developer's machine and a failure in CI."""
+    message = f"{what} is not installed: {how_to_get_it}"
+    pytest.fail(message) if os.environ.get("CI") else pytest.skip(message)
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def unprivileged_user():
+    """Database servers refuse to run as root."""
+    return "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+
+
+def job(source, target, tables=None, **options):
+    listed = {} if tables is None else {"Tables": [{"Name": t} if isinstance(t, str) else t for t in tables]}
+    return {"Source": {"Alias": "src", **source.block, **listed}, "Target": target.block, "Options": options}
+
+
+def copy(source, target, tables=None, **options):
+    """Runs a job that must succeed. Takes the job's `Options` as keywords."""
+    import haulage
+
+    result = haulage.run(job(source, target, tables, **options))
+    assert result.ok, result.errors
+    return result
