@@ -64,6 +64,9 @@ def test_an_absent_key_keeps_what_others_wrote_and_an_empty_list_clears_it(inges
     ("text", "cause"),
     [
         ("tables: [a]", "a has no platform"),
+        ("platform: Snowflake\ntables: [a]", "write the platform Snowflake as in a URN"),
+        ("platform:\xa0p\ntables: [a]", "no-break space"),
+        ("```yaml\nplatform: p\n```", "Remove the ```"),
         ("platform: p", "declares no tables"),
         ("platform: p\ntables: [{name: a, colums: []}]", "tables[1].colums is not a known key. Did you mean columns?"),
         ("platform: p\ntables: [a, a]", "declared twice"),

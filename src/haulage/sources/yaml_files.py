@@ -14,6 +14,12 @@ MAX_DEPTH = 50
 MAX_VALUES = 1_000_000  # with aliases expanded
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
+# What pasting and editors leave on a faulty line, or on the one before it.
+_HINTS = {
+    b"\t": " Indent with spaces, not tabs.",
+    b"```": " Remove the ``` lines around the YAML.",
+    "\N{NO-BREAK SPACE}".encode(): " Replace the no-break space here, or on the line before, with a plain one.",
+}
 
 
 class _Loader(yaml.CSafeLoader):
@@ -48,8 +54,8 @@ def read_yaml(path: Path, *, scalars_as_text: bool = False) -> dict[str, Any]:
         document = yaml.load(content, _TextLoader if scalars_as_text else _Loader)
     except yaml.MarkedYAMLError as error:  # its own text would quote the line, and a secret on it
         mark = error.problem_mark
-        lines = content.splitlines()[mark.line : mark.line + 1] if mark else []
-        hint = " Indent with spaces, not tabs." if any(b"\t" in line for line in lines) else ""
+        lines = content.splitlines()[max(0, mark.line - 1) : mark.line + 1] if mark else []
+        hint = next((hint for sign, hint in _HINTS.items() if any(sign in line for line in lines)), "")
         raise UsageError(f"{path}, line {mark.line + 1 if mark else 1}: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise UsageError(f"{path} is not UTF-8 text ({error.reason} at byte {error.position}).") from None

@@ -1,9 +1,11 @@
 """Turns the names in an assets file into URNs, and refuses those that lead nowhere."""
 
+import re
+
 from datahub.emitter.mce_builder import make_dataset_urn
 
 from haulage.catalog.model import check_urn
-from haulage.catalog.urns import column_urn
+from haulage.catalog.urns import PLATFORM_PREFIX, column_urn
 from haulage.catalog.values import InvalidMetadata
 from haulage.sources.assets.model import Asset, AssetsFile, Table
 from haulage.text import did_you_mean
@@ -22,7 +24,7 @@ class References:
 
     def platform(self, asset: Asset) -> str:
         if platform := asset.platform or self._assets.platform:
-            return platform
+            return _platform_id(platform)
         raise InvalidMetadata(f"{asset.name} has no platform. Give it one, or set platform at the top of the file.")
 
     def declared_table(self, table: Table) -> str:
@@ -42,7 +44,7 @@ class References:
         if not name:
             hint = did_you_mean(reference, self._declared) or " For a table elsewhere, write platform:name."
             raise InvalidMetadata(f"the file declares no table {reference}.{hint}")
-        return make_dataset_urn(platform, name, self._assets.env)
+        return make_dataset_urn(_platform_id(platform), name, self._assets.env)
 
     def column(self, table_urn: str, name: str) -> str:
         columns = self._columns.get(table_urn)
@@ -58,6 +60,16 @@ class References:
         if len(tables) == 1 and "." not in reference:
             return self.column(self.table(tables[0]), reference)
         raise InvalidMetadata(f"{reference} should be TABLE.COLUMN, where TABLE is one of: {', '.join(tables)}.")
+
+
+def _platform_id(platform: str) -> str:
+    """`Snowflake` would be another platform than the `snowflake` of the connectors, and its lineage would not join."""
+    if not platform.startswith(PLATFORM_PREFIX) and not re.fullmatch(r"[a-z0-9][\w-]*", platform, re.ASCII):
+        raise InvalidMetadata(
+            f"write the platform {platform} as in a URN, such as snowflake or my-db. "
+            f"To keep this spelling, write {PLATFORM_PREFIX}{platform}."
+        )
+    return platform.removeprefix(PLATFORM_PREFIX)
 
 
 def owner_urn(owner: str) -> str:
