@@ -42,7 +42,7 @@ def live_tables(catalog):
 def test_a_users_own_source_with_a_variable_and_an_empty_sink(ingest, monkeypatch):
     monkeypatch.setenv("BRANCH", "main")
     outcome = ingest(own(urns=[table("a")], description="From ${BRANCH}") | {"sink": None})
-    assert (outcome.status, "1  dataset" in outcome.out) == (0, True)
+    assert (outcome.status, "1  dataset" in outcome.out, "warning" in outcome.out) == (0, True, False)
     assert stored(table("a"), "datasetProperties")["description"] == "From main"
 
 

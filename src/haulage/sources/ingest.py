@@ -45,6 +45,10 @@ class _ObservedPipeline(Pipeline):
 
     observe: Callable[[Any], None]
 
+    def _set_platform(self) -> None:
+        if self.source.infer_platform():  # it only labels the report, so its absence is worth no warning
+            super()._set_platform()
+
     def transform(self, records: Iterable[RecordEnvelope[Any]]) -> Iterator[RecordEnvelope[Any]]:
         try:
             for envelope in super().transform(records):
