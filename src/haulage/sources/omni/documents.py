@@ -67,7 +67,7 @@ class _RawQuery(Lenient):
         named = [*self.fields, *self.filters, *sorted_by, *self.pivots, *_fields_in(self.calculations)]
         calculated = {str(each.get("calc_name")) for each in self.calculations}
         return Query(
-            dashboard_filters=[],
+            dashboard_filters=[],  # filled in later, and cached only if set
             topic=self.topic or topic or None,
             base_view=self.table or None,
             fields=[name for name in dict.fromkeys(named) if name not in calculated],
@@ -117,7 +117,7 @@ class _RawDocument(Lenient):
 def read_content(identifier: str, given: Any) -> Content:
     document = _RawDocument.model_validate(given)
     content = Content(
-        tiles=[],
+        tiles=[],  # the cache stores only what is set
         model_id=document.model_id,
         workbook_model_id=document.workbook_model_id,
         layer=_compiled_layer(document.workbook_model),

@@ -48,7 +48,7 @@ def read_layer(
     """`view_names` is the API's map between files and view names, in either direction."""
     pairs = [(one, other) for one, other in (view_names or {}).items() if isinstance(other, str)]
     name_of_file = {other: one for one, other in pairs} | dict(pairs)
-    layer = Layer(views={})
+    layer = Layer(views={})  # only what is set is cached, or overrides the layer below
     for path, text in sorted(files.items()):
         try:
             if is_model_file(path):
