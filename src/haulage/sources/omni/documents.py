@@ -1,7 +1,5 @@
 """A document's tiles, from any of the forms in which Omni gives them."""
 
-# ruff: noqa: RUF012 (pydantic copies defaults)
-
 from collections.abc import Iterator
 from typing import Any
 

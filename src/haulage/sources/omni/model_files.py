@@ -21,7 +21,7 @@ _RELATIONSHIPS = TypeAdapter(list[Relationship])
 class _TextLoader(yaml.CSafeLoader):
     """Keeps scalars as text, since `no`, `on` and `2024` are good names for a field, and refuses repeated keys."""
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         first: [resolver for resolver in resolvers if resolver[0].endswith((":null", ":merge"))]
         for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
     }

@@ -1,7 +1,5 @@
 """What was read from Omni or from a model folder, before any of it becomes DataHub metadata."""
 
-# ruff: noqa: RUF012 (pydantic copies defaults)
-
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any
