@@ -1,0 +1,84 @@
+"""The record that each run leaves: schemas, column mappings and outcomes. The catalog takes it in when next read."""
+
+import json
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from haulage.home import haulage_home
+
+FORMAT_VERSION = 1
+
+
+class ColumnRecord(TypedDict):
+    name: str
+    native: str
+    kind: str
+    """A value of `haulage.schema.Kind`."""
+    nullable: bool
+    comment: str | None
+
+
+class DatasetName(TypedDict):
+    platform: str
+    platform_instance: str | None
+    env: str
+    database: str
+    """For files: the folder."""
+    schema: str
+    name: str
+
+
+class DatasetRecord(DatasetName):
+    columns: list[ColumnRecord]
+    key: list[str]
+    comment: str | None
+    is_view: bool
+    is_whole: bool
+    """False where the job read only some columns, so that this is not the table's schema."""
+
+
+class EdgeRecord(TypedDict):
+    source: str
+    target: str
+    is_converted: bool
+
+
+class TableRecord(TypedDict):
+    source: DatasetRecord
+    target: DatasetRecord
+    query: str | None
+    """The SELECT that stands in for a source table."""
+    edges: list[EdgeRecord]
+    is_published: bool
+    rows: int
+    bytes: int
+    started: float
+    ended: float
+    errors: list[str]
+    verification: Literal["equal", "different"] | None
+
+
+class RunRecord(TypedDict):
+    """Times are seconds since 1970. No text in it holds a secret."""
+
+    format_version: int
+    id: str
+    job: str
+    mode: str
+    started: float
+    ended: float
+    ok: bool
+    tables: list[TableRecord]
+
+
+def pending_folder() -> Path:
+    return haulage_home() / "pending-runs"
+
+
+def leave(record: RunRecord) -> None:
+    """The file appears whole, and file names sort by time."""
+    file = pending_folder() / f"{int(record['ended'] * 1000):015d}-{record['id']}.json"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_suffix(".draft")
+    draft.write_text(json.dumps(record), encoding="utf-8")
+    draft.replace(file)
