@@ -1,6 +1,7 @@
 """The `haulage` command: finds its subcommands and turns errors into a line and an exit status."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -37,6 +38,9 @@ def haulage() -> None:
 
 
 def main(argv: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot encode every name
+            stream.reconfigure(errors="backslashreplace")
     given = sys.argv[1:] if argv is None else argv
     arguments = [argument for argument in given if argument != "--debug"]
     if arguments and arguments[0].lower() == "-job":  # Omni Loader's spelling

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Self
+from typing import Self, TypeAlias
 
 import pyarrow as pa
 
@@ -19,7 +19,7 @@ WORK_PREFIX = "_haulage_"
 SqlLog = Callable[[str, str | None], None]
 """Takes each statement, with the error if it failed."""
 
-Batch = pa.RecordBatch | RawBatch
+Batch: TypeAlias = pa.RecordBatch | RawBatch
 
 
 def no_log(statement: str, error: str | None) -> None:
@@ -141,7 +141,7 @@ class Source(Connection):
     def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
         """Fixes the point in time, for as long as this connection stays open."""
 
-    def join_snapshot(self, token: str) -> None:  # noqa: B027 - a file that cannot change needs nothing here
+    def join_snapshot(self, token: str) -> None:
         """Makes a new connection see what the one that gave the token sees."""
 
     @abstractmethod

@@ -1,0 +1,90 @@
+"""Sets up a checkout and runs things in it. Needs only Python.
+
+python tasks.py demo         install haulage into .venv and run its demo
+python tasks.py test         install what the tests need, and run them
+python tasks.py lint         ruff, mypy and import-linter
+python tasks.py benchmark    install the peers, and time haulage beside them
+
+Further arguments go to the demo, to pytest or to the benchmark.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+TOOLS = ROOT / ".tools"
+DEBIAN_PACKAGES = {
+    "postgresql": "/usr/lib/postgresql",
+    "mariadb-server": "/usr/sbin/mariadbd",
+}
+
+
+def run(*command: str | Path) -> None:
+    if status := subprocess.run(command, cwd=ROOT, check=False).returncode:
+        sys.exit(status)
+
+
+def program(name: str, environment: Path = ENVIRONMENT) -> Path:
+    return environment / ("Scripts" if os.name == "nt" else "bin") / name
+
+
+def pip_install(*requirements: str, environment: Path = ENVIRONMENT) -> None:
+    """Does nothing when the same requirements were installed from the same pyproject.toml before."""
+    done = environment / "haulage-installed.txt"
+    state = (ROOT / "pyproject.toml").read_text(encoding="utf-8") + " ".join(requirements)
+    if done.exists() and state in done.read_text(encoding="utf-8"):
+        return
+    print(f"Installing {' '.join(requirements)} into {environment.relative_to(ROOT)} ...", flush=True)
+    if not environment.exists():
+        venv.create(environment, with_pip=True)
+    python = program("python", environment)
+    if not shutil.which(program("uv", environment)):
+        run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
+    run(program("uv", environment), "pip", "install", "-q", "--compile-bytecode", "--python", python, *requirements)
+    with done.open("a", encoding="utf-8") as file:
+        file.write(state)
+
+
+def apt_install(packages: dict[str, str]) -> None:
+    """Takes each package with a path that shows it is there. Tests skip, and say why, where one stays missing."""
+    wanted = [name for name, path in packages.items() if not Path(path).exists()]
+    if not wanted or not shutil.which("apt-get"):
+        return
+    as_root = [] if os.geteuid() == 0 else ["sudo"]
+    if as_root and not shutil.which("sudo"):
+        return
+    print(f"Installing {' '.join(wanted)} with apt-get ...", flush=True)
+    apt_get = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    for arguments in (["update"], ["install", "-y", "--no-install-recommends", *wanted]):
+        subprocess.run([*apt_get, *arguments], stdout=subprocess.DEVNULL, check=False)
+
+
+def demo(arguments: list[str]) -> None:
+    pip_install("-e", ".")
+    run(program("haulage"), "demo", *arguments)
+
+
+def test(arguments: list[str]) -> None:
+    pip_install("-e", ".[dev]")
+    apt_install(DEBIAN_PACKAGES)
+    run(program("python"), "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "4", *arguments)
+
+
+def lint(arguments: list[str]) -> None:
+    pip_install("-e", ".[dev]")
+    run(program("ruff"), "check", *arguments)
+    run(program("ruff"), "format", "--check")
+    run(program("mypy"))
+    run(program("lint-imports"))
+
+
+if __name__ == "__main__":
+    tasks = {task.__name__: task for task in (demo, test, lint)}
+    if len(sys.argv) < 2 or sys.argv[1] not in tasks:
+        sys.exit(__doc__)
+    tasks[sys.argv[1]](sys.argv[2:])
