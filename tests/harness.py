@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+LOCAL_ENGINES = ("postgres", "mysql", "sqlite", "duckdb", "parquet", "csv")
 ENGINES = sorted(path.parent.name for path in (Path(__file__).parent / "engines").glob("*/harness.py"))
 
 

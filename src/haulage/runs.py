@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from haulage.home import haulage_home
 
@@ -69,6 +69,20 @@ class RunRecord(TypedDict):
     ended: float
     ok: bool
     tables: list[TableRecord]
+
+
+class Sink(NamedTuple):
+    """A DataHub sink that a job names in place of the embedded catalog."""
+
+    type: str
+    config: dict[str, Any]
+
+
+class ColumnChange(NamedTuple):
+    dataset: DatasetName
+    column: str
+    change: str
+    """What the job does to it, such as "drops it"."""
 
 
 def pending_folder() -> Path:

@@ -82,10 +82,12 @@ def short_hash(text: str, length: int = 8) -> str:
 
 
 class Dialect:
-    name: ClassVar[str]
+    name: ClassVar[str] = ""
     title: ClassVar[str]
     sqlglot: ClassVar[str | None] = None
-    """None where the engine has no defaults, checks or other expressions."""
+    """sqlglot's name for the grammar of its filters and expressions."""
+    records_origin: ClassVar[bool] = False
+    """It has no keys, defaults or checks of its own, and keeps the source's definition beside the rows."""
     platform: ClassVar[str]
     """DataHub's name for it."""
     types: ClassVar[Mapping[str, Type]] = {}
@@ -99,6 +101,7 @@ class Dialect:
     table_names_ignore_case: ClassVar[bool] = True
     column_names_ignore_case: ClassVar[bool] = True
     has_schemas: ClassVar[bool] = True
+    index_names_per_table: ClassVar[bool] = False
     has_enum_types: ClassVar[bool] = False
     """An enum is an object of its own, with a name."""
     takes_table_options: ClassVar[bool] = False
@@ -110,7 +113,10 @@ class Dialect:
     index_features: ClassVar[frozenset[str]] = frozenset()
     """Which of `where`, `expression`, `include` and `prefix` an index can have."""
     now: ClassVar[str] = "CURRENT_TIMESTAMP"
+    today: ClassVar[str] = "CURRENT_DATE"
     new_uuid: ClassVar[str | None] = None
+    instants_lack_zone: ClassVar[bool] = False
+    """An instant is written as the time in UTC, with no offset."""
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -132,6 +138,14 @@ class Dialect:
 
     def boolean_literal(self, value: bool) -> str:
         return "TRUE" if value else "FALSE"
+
+    def operand(self, column: Column) -> str:
+        """The column within a check or a filter."""
+        return self.quote(column.name)
+
+    def rewrites_json(self, column: Column) -> bool:
+        """Whether the column keeps a JSON value but not its spelling."""
+        return False
 
     def default_clause(self, expression: str, column: Column) -> str:
         return f"DEFAULT {expression}"
@@ -158,7 +172,7 @@ class Dialect:
 
     def spell(self, type: Type) -> str:
         """The natural type for those values or, where there is none, a type that holds them all."""
-        raise NotImplementedError
+        return common_spelling(type)
 
     def column_for(self, name: str, type: Type) -> Column:
         native = self.spell(type)

@@ -20,6 +20,9 @@ class EngineError(HaulageError):
         super().__init__(" ".join(message.split()))
         self.cause = cause
 
+    def __reduce__(self) -> tuple[type["EngineError"], tuple[str, Cause]]:
+        return EngineError, (str(self), self.cause)
+
 
 class SnapshotLostError(HaulageError):
     """The source can no longer be read at the point in time at which the run began."""

@@ -1,5 +1,6 @@
 """What an engine supplies: describe and read as a source, stage and publish as a target."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,10 @@ from haulage.values.batches import RawBatch
 
 WORK_PREFIX = "_haulage_"
 """Starts the name of everything that a run keeps in the target for itself."""
+
+_MAY_VARY = re.compile(
+    r"\b(?!in\b|and\b|or\b|not\b)\w+\s*\(|\b(select|current_\w+|local\w+|sys\w+|now|today|tomorrow|yesterday)\b", re.I
+)
 
 SqlLog = Callable[[str, str | None], None]
 """Takes each statement, with the error if it failed."""
@@ -34,6 +39,11 @@ class Selection:
     where: str | None = None
     part: str | None = None
     """One of the texts that `Source.split` gave."""
+
+    @property
+    def may_vary(self) -> bool:
+        """A filter that calls nothing and reads no clock picks the same rows from the same data."""
+        return _MAY_VARY.search(self.where or "") is not None
 
 
 @dataclass(frozen=True)
@@ -77,6 +87,10 @@ class Load:
     key: tuple[str, ...] = ()
     removals: "Load | None" = None
     """For a merge: the staged keys of the rows to delete."""
+
+    @property
+    def is_removal(self) -> bool:
+        return self.action is Action.MERGE and self.removals is None
 
 
 @dataclass(frozen=True)
@@ -160,13 +174,21 @@ class Source(Connection):
     def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         """What `read` gives, by a way that shares no decoding with it, so that a fault in one shows."""
 
-    def stamp(self, table: Table) -> str | None:
-        """Cheap evidence of the table's state in this snapshot, for `unchanged` in a later one."""
+    def parts_holding(self, table: Table, column: str, values: Sequence[int]) -> list[str] | None:
+        """Parts that hold the rows with these sorted values, where that is quicker than reading all."""
         return None
 
-    def unchanged(self, selection: Selection, stamp: str, rows: int) -> bool:
+    def read_highest(self, table: Table) -> Iterator[pa.RecordBatch]:
+        """For a table of one column: rows among which is its highest value."""
+        return self.read(Selection(table))
+
+    def stamp(self, table: Table) -> str | None:
+        """Cheap evidence of the table's state, for `unchanged` later. Asked of the connection that began the snapshot."""
+        return None
+
+    def unchanged(self, selection: Selection, stamp: str, rows: int, new_stamp: str | None) -> bool:
         """Whether the selection provably has the same rows as when that many were read under that stamp."""
-        return stamp == self.stamp(selection.table)
+        return stamp == new_stamp and not selection.may_vary
 
 
 class Target(Connection):
@@ -217,8 +239,8 @@ class Target(Connection):
         """Makes all of these visible, or none, and removes their staging and markers."""
 
     @abstractmethod
-    def discard(self, loads: Sequence[Load]) -> None:
-        """Removes what is left of their staging and markers."""
+    def discard(self, names: Sequence[TableName]) -> None:
+        """Removes these staging and marker tables, as far as they exist."""
 
 
 class Engine(ABC):
@@ -230,6 +252,17 @@ class Engine(ABC):
     default_schema: str
     label: str
     """Where it is, for people, with no secret."""
+    location: str | None = None
+    """`Connection.location`, where that is known without connecting."""
+
+    @property
+    def platform(self) -> str:
+        return self.dialect.platform
+
+    @property
+    def catalog_database(self) -> str:
+        """What stands before the schema and the table in a dataset's name. For files, the folder."""
+        return self.database
 
     @abstractmethod
     def source(self, log: SqlLog = no_log) -> Source: ...

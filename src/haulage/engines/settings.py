@@ -7,10 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from urllib.parse import SplitResult, parse_qsl, unquote
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic.alias_generators import to_pascal
 
-from haulage.text import keep_secret
+from haulage.text import did_you_mean, keep_secret, printable
 
 if TYPE_CHECKING:
     import ssl
@@ -38,19 +47,45 @@ class Model(BaseModel):
         hide_input_in_errors=True,
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, given: Any, info: ValidationInfo) -> Any:
+        """Where the context has a list for `ignored` keys, an unknown one goes there and is no error."""
+        if not isinstance(given, dict):
+            return given
+        valid = {_folded(field.alias or name): field.alias or name for name, field in cls.model_fields.items()}
+        known: dict[str, Any] = {}
+        for key, value in given.items():
+            if (name := valid.get(_folded(str(key)))) in known:
+                raise ValueError(f"the key {name} is given twice")
+            if name is not None:
+                known[name] = value
+                continue
+            hint = did_you_mean(str(key), valid.values()) or f" The keys are {', '.join(valid.values())}."
+            if (ignored := (info.context or {}).get("ignored")) is None:
+                raise ValueError(f"{key} is not a known key.{hint}")
+            ignored.append(f"The unknown key {key} is ignored.{hint}")
+        return {name: value for name, value in known.items() if value is not None}
+
+
+def _folded(key: str) -> str:
+    return key.strip().replace("_", "").lower()
+
 
 def _registered(secret: SecretStr) -> SecretStr:
     keep_secret(secret.get_secret_value())
     return secret
 
 
-def _resolved(path: Path, info: ValidationInfo) -> Path:
+def local_path(path: Path, info: ValidationInfo) -> Path:
+    if printable(str(path)) != str(path):
+        raise ValueError("it holds a control character. In JSON, write each backslash of a path twice")
     folder: Path = (info.context or {}).get("folder") or Path.cwd()
     return (folder / path.expanduser()).resolve()
 
 
 Secret = Annotated[SecretStr, AfterValidator(_registered)]
-LocalPath = Annotated[Path, AfterValidator(_resolved)]
+LocalPath = Annotated[Path, AfterValidator(local_path)]
 """Relative to the job file."""
 
 

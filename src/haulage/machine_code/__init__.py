@@ -15,8 +15,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-import llvmlite.binding as llvm
 import numpy as np
 import platformdirs
 import pyarrow as pa
@@ -55,20 +53,25 @@ def _address(argument: Any) -> int:
 
 
 def _load(module: str) -> Any:
+    import llvmlite.binding as llvm  # a job that calls no kernel does not load LLVM
+
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     # No processor is named, so that a cache folder can be shared between machines.
     machine = target.create_target_machine(opt=3, jit=True)
-    code = _cached(_cache_file(module), lambda: importlib.import_module(_COMPILER).object_code(module, machine))
+    code = _cached(
+        _cache_file(module, f"{llvm.llvm_version_info} {target.triple}"),
+        lambda: importlib.import_module(_COMPILER).object_code(module, machine),
+    )
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine
 
 
-def _cache_file(module: str) -> Path:
-    digest = hashlib.sha256(f"{llvmlite.__version__} {llvm.get_process_triple()}".encode())
+def _cache_file(module: str, toolchain: str) -> Path:
+    digest = hashlib.sha256(toolchain.encode())
     for name in (module, _COMPILER):
         spec = importlib.util.find_spec(name)
         assert spec and spec.origin

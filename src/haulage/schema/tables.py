@@ -110,6 +110,8 @@ class Table:
     estimated_bytes: int = 0
     notes: tuple[str, ...] = ()
     """What this description leaves out, by name."""
+    remarks: tuple[str, ...] = ()
+    """Anything else that the user should know about how it was read."""
     recorded: bool = False
     """Described by a record in a file, which is not trusted as a live catalog is."""
     hint: str = ""

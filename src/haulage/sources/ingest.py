@@ -21,7 +21,7 @@ from haulage.errors import HaulageError, UsageError
 from haulage.sources.lookup import CATALOG_PLUGIN
 from haulage.sources.recipe import Recipe
 from haulage.sources.remote import connect, prove_token
-from haulage.sources.yaml_files import describe_faults
+from haulage.validation import describe_faults
 
 
 @dataclass

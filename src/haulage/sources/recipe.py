@@ -23,8 +23,9 @@ from expandvars import ExpandvarsException  # type: ignore[import-untyped]
 from haulage.errors import UsageError
 from haulage.sources.lookup import CATALOG_PLUGIN
 from haulage.sources.secrets import hide_secrets
-from haulage.sources.yaml_files import describe_faults, read_yaml
+from haulage.sources.yaml_files import read_yaml
 from haulage.text import did_you_mean
+from haulage.validation import describe_faults
 
 OWN_SOURCES = {
     "assets": "haulage.sources.assets.source:AssetsSource",

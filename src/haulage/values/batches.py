@@ -15,6 +15,7 @@ class RawBatch:
 
     payload: Any
     num_rows: int
+    nbytes: int
 
 
 def gather(batches: Iterable[pa.RecordBatch], max_bytes: int) -> Iterator[pa.Table]:
@@ -32,6 +33,11 @@ def gather(batches: Iterable[pa.RecordBatch], max_bytes: int) -> Iterator[pa.Tab
             held, size = [], 0
     if held:
         yield pa.Table.from_batches(held)
+
+
+def joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Makes small batches into ones of the usual size."""
+    return (pa.concat_batches(table.to_batches()) for table in gather(batches, BATCH_BYTES) if table.num_rows)
 
 
 def rows_per_batch(row_bytes: float) -> int:

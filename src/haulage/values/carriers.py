@@ -111,6 +111,12 @@ def bytes_of(array: pa.Array) -> Any:
     return np.frombuffer(array.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
 
 
+def with_validity(valid: Any, arrow: pa.DataType, *buffers: Any) -> pa.Array:
+    """An array over the given buffers that is NULL where `valid` has a zero byte."""
+    validity = None if valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return pa.Array.from_buffers(arrow, len(valid), [validity, *map(pa.py_buffer, buffers)])
+
+
 def with_nulls_of(model: pa.Array, arrow: pa.DataType, *buffers: Any) -> pa.Array:
     """An array over the given buffers that is NULL where the model is."""
     validity = model.is_valid().buffers()[1] if model.null_count else None

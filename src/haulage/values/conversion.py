@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from haulage.schema import Kind, Type
 from haulage.schema.types import CLOCKED, DATED, NESTED, TIMESTAMPS
-from haulage.values import calendar
+from haulage.values import calendar, intervals
 from haulage.values.carriers import UNIT_DIGITS, bytes_of, carrier, infinity_of, is_text, ticks
 from haulage.values.formatting import outside, patch, tick_range, to_text
 from haulage.values.parsing import parse
@@ -33,6 +33,8 @@ class Limits:
     end_of_day: bool = False
     days: tuple[int, int] = calendar.COMMON_DAYS
     max_bytes: int | None = None
+    significant_digits: int | None = None
+    """For decimals that are stored as floats."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Conversion:
             found.append(Unfit(array.is_null(), "the target column allows no NULL"))
         if self.verbatim or array.null_count == len(array):
             return (array if self.verbatim else pa.nulls(len(array), carrier(self.target))), found
-        values = self._rounded(self._retyped(array))
+        values = self._rounded(self.retyped(array))
         if values.null_count > array.null_count:
             found.append(Unfit(pc.and_(array.is_valid(), values.is_null()), "that type has no such value"))
         for rows, reason in self._beyond_limits(values):
@@ -71,7 +73,8 @@ class Conversion:
             values = pc.if_else(unfit.rows, pa.scalar(None, values.type), values)
         return values, found
 
-    def _retyped(self, array: pa.Array) -> pa.Array:
+    def retyped(self, array: pa.Array) -> pa.Array:
+        """The values in the target's carrier, and NULL where that has no such value."""
         kind, arrow = self.target.kind, carrier(self.target)
         if array.type == pa.binary() and kind is not Kind.BINARY:
             array = self._bytes_as_text(array)
@@ -152,9 +155,14 @@ class Conversion:
         elif kind is Kind.TIME and not limits.end_of_day:
             day = calendar.DAY_SECONDS * 10 ** UNIT_DIGITS[values.type.unit]
             yield pc.greater_equal(ticks(values), day), "the target's day ends before 24:00"
+        elif kind is Kind.DECIMAL:
+            if limits.significant_digits and (self.target.size or 99) > limits.significant_digits:
+                digits = pc.ascii_trim(pc.replace_substring(to_text(values), ".", ""), "-0")
+                too_many = pc.greater(pc.binary_length(digits), limits.significant_digits)
+                yield too_many, f"that column keeps only {limits.significant_digits} digits"
         elif kind in DATED:
             yield from self._beyond_calendar(values)
-        elif values.type in (pa.string(), pa.binary()) and kind is not Kind.DECIMAL:
+        elif values.type in (pa.string(), pa.binary()):
             yield from self._beyond_string_limits(values)
 
     def _beyond_calendar(self, values: pa.Array) -> Findings:
@@ -178,6 +186,8 @@ class Conversion:
         if not limits.empty:
             yield pc.equal(pc.binary_length(values), 0), "the target stores an empty value as NULL"
         if not is_text(values):
+            if target.padded and target.size and not (known and source.padded and source.size == target.size):
+                yield pc.less(pc.binary_length(values), target.size), "the target would fill it up with zeros"
             return
         if not limits.nul and bytes_of(values).min(initial=1) == 0:
             yield pc.match_substring(values, "\0"), "the target's text cannot hold a NUL character"
@@ -186,6 +196,8 @@ class Conversion:
         if target.kind is Kind.ENUM and not (known and {*source.labels} <= {*target.labels}):
             unknown = pc.and_not(values.is_valid(), pc.is_in(values, pa.array(target.labels, pa.string())))
             yield unknown, "it is not one of the enum's labels"
+        if target.kind is Kind.INTERVAL and not known:
+            yield pc.and_(values.is_valid(), intervals.parts(values)[0].is_null()), "it is no interval in ISO 8601 form"
         if target.kind is Kind.JSON and not known and source.kind not in NESTED:
             yield patch(pa.repeat(False, len(values)), values.is_valid(), values, _is_not_json), "it is not JSON"
 

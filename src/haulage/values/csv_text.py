@@ -1,11 +1,19 @@
 """Record batches as CSV in which NULL and the empty string stay apart."""
 
-from collections.abc import Sequence
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import csv
 
+from haulage.machine_code import Kernels
 from haulage.values.formatting import to_text
+
+MAX_ROW_BYTES = 512 << 20
+_LINE_END = re.compile(rb"\r\n?|\n")
+_KERNELS = Kernels("haulage.values.kernels")
 
 
 def csv_bytes(arrays: Sequence[pa.Array], *, delimiter: str = ",", null: str = "") -> pa.Buffer:
@@ -31,3 +39,28 @@ def text_fields(names: Sequence[str]) -> csv.ConvertOptions:
         strings_can_be_null=True,
         quoted_strings_can_be_null=False,
     )
+
+
+def read_fields(chunk: bytes, names: Sequence[str], parsing: csv.ParseOptions) -> pa.Table:
+    """Takes whole rows."""
+    if chunk.startswith(codecs.BOM_UTF8):  # the parser would take that character for a byte order mark
+        chunk = codecs.BOM_UTF8 + chunk
+    reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 8)
+    return csv.read_csv(pa.py_buffer(chunk), reading, parsing, text_fields(names))
+
+
+def whole_lines(stream: Any, size: int, skipped_lines: int, delimiter: str) -> Iterator[bytes]:
+    """Chunks that end where a row does, however long a row is. Arrow's own reader fails on a row above its block size."""
+    held = stream.read(size).removeprefix(codecs.BOM_UTF8)
+    for _ in range(skipped_lines):
+        held = held[found.end() :] if (found := _LINE_END.search(held)) else b""
+    while True:
+        more = stream.read(max(size, len(held)))
+        end = _KERNELS.last_row_end(pa.py_buffer(held), len(held), ord(delimiter), not more)
+        if end < 0 or (not end and len(held) > MAX_ROW_BYTES):
+            raise pa.ArrowInvalid("a field opens with a quote that is never closed")
+        if end:
+            yield held[:end]
+        if not more:
+            return
+        held = held[end:] + more

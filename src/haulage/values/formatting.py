@@ -36,6 +36,10 @@ def to_text(array: pa.Array) -> pa.Array:
     return text
 
 
+def displayed(array: pa.Array) -> list[str | None]:
+    return list(to_text(array).to_pylist())
+
+
 def concatenate(*parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
 

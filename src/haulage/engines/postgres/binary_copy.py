@@ -11,7 +11,7 @@ from haulage.engines.errors import EngineError
 from haulage.machine_code import Kernels
 from haulage.schema import Column, Kind
 from haulage.values import calendar
-from haulage.values.carriers import INFINITE_TIMESTAMP, carrier, is_text, offsets_of, ticks
+from haulage.values.carriers import INFINITE_TIMESTAMP, carrier, is_text, offsets_of, ticks, with_validity
 from haulage.values.formatting import patch, to_text
 
 HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
@@ -48,8 +48,7 @@ def _decode_column(column: Column, cursors: Any, rows: int, size: int) -> pa.Arr
     valid = np.empty(rows, np.uint8)
 
     def array(*buffers: Any) -> pa.Array:
-        validity = None if valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
-        return pa.Array.from_buffers(arrow, rows, [validity, *map(pa.py_buffer, buffers)])
+        return with_validity(valid, arrow, *buffers)
 
     if arrow in (pa.string(), pa.binary()):
         offsets, values = np.empty(rows + 1, np.int32), np.empty(size, np.uint8)

@@ -24,7 +24,7 @@ def oids_of(names: Sequence[TableName]) -> str:
 
 
 def column_names(table: str, numbers: str) -> str:
-    return f"""ARRAY(SELECT attname::text FROM unnest({numbers}) WITH ORDINALITY k(number, place)
+    return f"""ARRAY(SELECT attname::text FROM unnest({numbers}) WITH ORDINALITY listed(number, place)
         JOIN pg_attribute ON attrelid = {table} AND attnum = number ORDER BY place)"""
 
 

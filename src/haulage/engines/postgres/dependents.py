@@ -94,7 +94,8 @@ def obstacles(session: PostgresSession, loads: Sequence[Load]) -> list[str]:
                 WHERE {_ON_TABLE} = c.oid AND u.objid NOT IN (SELECT oid FROM pg_attrdef WHERE adrelid = ANY ({oids}))
             ) s WHERE c.oid = ANY ({oids}) ORDER BY 1, 2, 3""")
     found = [
-        f"Replacing {schema}.{table} would lose its {what}. Set ExistingTables to Truncate, which keeps the table, or drop that first."
+        f"Replacing {schema}.{table} would lose its {what}. Set ExistingTables to Truncate, "
+        f"which keeps the table, or drop that first."
         for schema, table, what in lost
     ]
     used = session.query(f"""
@@ -106,6 +107,7 @@ def obstacles(session: PostgresSession, loads: Sequence[Load]) -> list[str]:
         assert load.existing
         if column not in load.table.column_names or load.table.column(column).type != load.existing.column(column).type:
             found.append(
-                f"View {view} uses {schema}.{table}.{column}, which the new table drops or retypes. Change or drop the view first."
+                f"View {view} uses {schema}.{table}.{column}, which the new table drops or retypes. "
+                f"Change or drop the view first."
             )
     return found

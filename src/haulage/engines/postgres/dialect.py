@@ -76,6 +76,9 @@ class PostgresDialect(Dialect):
         last_day = day_number(5874897 if column.type.kind is Kind.DATE else 294276, 12, 31)
         return replace(_LIMITS, days=(_FIRST_DAY, last_day), special_decimals=column.native != "money")
 
+    def rewrites_json(self, column: Column) -> bool:
+        return column.native == "jsonb"
+
     def passes_through(self, column: Column) -> bool:
         # The binary form of these holds an object id or depends on the server's locale, or there is none.
         local = column.native.startswith(("reg", "aclitem", "gtsvector", "money", "pg_"))

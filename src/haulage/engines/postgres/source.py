@@ -1,6 +1,5 @@
 """Reads PostgreSQL with COPY, in ctid ranges under an exported snapshot."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -15,17 +14,13 @@ from haulage.engines.postgres.session import PostgresSession
 from haulage.engines.sql.source import SqlSource
 from haulage.schema import Column, Kind, Table, TableName
 from haulage.values.batches import BATCH_BYTES, RawBatch
-from haulage.values.csv_text import text_fields
+from haulage.values.csv_text import read_fields
 from haulage.values.hexadecimal import from_hex
 
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # Rather an error than a copy of only those rows that a policy shows.
 _ALL_ROWS = "SET LOCAL row_security = off"
 _RAW_CHUNK_BYTES = 1 << 20
-# A filter that calls nothing and reads no clock picks the same rows from the same data.
-_MAY_VARY = re.compile(
-    r"\b(?!in\b|and\b|or\b|not\b)\w+\s*\(|\b(select|current_\w+|local\w+|now|today|tomorrow|yesterday)\b", re.I
-)
 
 
 class PostgresSource(SqlSource):
@@ -95,11 +90,11 @@ class PostgresSource(SqlSource):
     def stamp(self, table: Table) -> str | None:
         return self._stamps.get(table.name)
 
-    def unchanged(self, selection: Selection, stamp: str, rows: int) -> bool:
+    def unchanged(self, selection: Selection, stamp: str, rows: int, new_stamp: str | None) -> bool:
         """If every row here was committed before the old snapshot, and there are as many, they are the same rows."""
         then, files = stamp.split(" ", 1)
-        now, files_now = (self.stamp(selection.table) or "0 ").split(" ", 1)
-        if files != files_now or not 0 <= int(now) - int(then) < 1 << 30 or _MAY_VARY.search(selection.where or ""):
+        now, files_now = (new_stamp or "0 ").split(" ", 1)
+        if files != files_now or not 0 <= int(now) - int(then) < 1 << 30 or selection.may_vary:
             return False
         newer = f"count(*) FILTER (WHERE age(xmin) <= age('{int(then) % (1 << 32)}'::xid))"
         return self.session.query(self.select(selection, ["count(*)", newer])) == [(rows, 0)]
@@ -129,9 +124,9 @@ class PostgresSource(SqlSource):
             while True:
                 chunk = next(chunks)
                 estimated += (rows := int(len(chunk) * rows_per_byte))
-                yield RawBatch(chunk, rows)
+                yield RawBatch(chunk, rows, len(chunk))
         except StopIteration as end:
-            yield RawBatch(b"", end.value - estimated)
+            yield RawBatch(b"", end.value - estimated, 0)
         finally:
             chunks.close()
 
@@ -139,11 +134,8 @@ class PostgresSource(SqlSource):
         columns, names = selection.table.columns, selection.table.column_names
         expressions = [_audited(column) for column in columns]
         for chunk in self.session.copy_out(self.select(selection, expressions), "csv", BATCH_BYTES):
-            reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 8)
             parsing = csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
-            if chunk.startswith(b"\xef\xbb\xbf"):  # the parser would take that character for a byte order mark
-                chunk = b"\xef\xbb\xbf" + chunk
-            for batch in csv.read_csv(pa.py_buffer(chunk), reading, parsing, text_fields(names)).to_batches():
+            for batch in read_fields(chunk, names, parsing).to_batches():
                 pairs = zip(batch.columns, columns, strict=True)
                 yield pa.record_batch([from_hex(a) if c.type.kind is Kind.BINARY else a for a, c in pairs], names)
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
+from typing import Any
 
 from haulage.engines.dialect import short_hash
 from haulage.engines.errors import Cause, EngineError
-from haulage.engines.interface import WORK_PREFIX, Action, Batch, Load, Remark
+from haulage.engines.interface import WORK_PREFIX, Action, Load, Remark
 from haulage.engines.postgres import catalog, dependents
 from haulage.engines.postgres.ddl import PostgresDdl
 from haulage.engines.postgres.dialect import POSTGRES
@@ -58,7 +59,7 @@ class PostgresTarget(SqlTarget):
         replaced = [load for load in loads if load.existing and load.action is Action.REPLACE]
         return dependents.obstacles(self.session, replaced) if replaced else []
 
-    def insert(self, load: Load, batches: Iterator[Batch]) -> None:
+    def insert(self, load: Load, batches: Iterator[Any]) -> None:
         names = [column.name for column in load.columns]
         first = next(batches)
         batches = chain([first], batches)
@@ -80,7 +81,10 @@ class PostgresTarget(SqlTarget):
 
     def forget(self, load: Load, slice_ids: Sequence[str]) -> bool:
         """A slice's rows are those written by the transaction that wrote its marker."""
-        chosen = f"staging = {POSTGRES.literal(load.staging.name)} AND slice_id IN ({', '.join(map(POSTGRES.literal, slice_ids))})"
+        chosen = (
+            f"staging = {POSTGRES.literal(load.staging.name)} "
+            f"AND slice_id IN ({', '.join(map(POSTGRES.literal, slice_ids))})"
+        )
         markers = f"{self.ddl.qualified(load.markers)} WHERE {chosen}"
         rows = f"DELETE FROM {self.ddl.qualified(load.staging)} WHERE xmin::text IN (SELECT xmin::text FROM {markers})"
         self.run_atomically([rows, f"DELETE FROM {markers}"])

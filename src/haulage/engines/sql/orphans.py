@@ -47,12 +47,15 @@ def staged_orphans(target: SqlTarget, loads: Sequence[Load]) -> list[tuple[Load,
 
 
 def require_no_orphans(
-    target: SqlTarget, keys: Iterable[tuple[TableName, ForeignKey]], stand_ins: dict[TableName, TableName]
+    target: SqlTarget,
+    keys: Iterable[tuple[TableName, ForeignKey]],
+    stand_ins: dict[TableName, TableName],
+    shown_as: TableName | None = None,
 ) -> None:
     """For foreign keys that the target has already, which a run must not break."""
     for child, key in keys:
         if orphans := find_orphans(target, child, key, stand_ins.get(key.parent, key.parent)):
             raise HaulageError(
-                f"The new rows would break foreign key {key.name} of {child}, leaving {orphans}. "
+                f"The new rows would break foreign key {key.name} of {shown_as or child}, leaving {orphans}. "
                 "Copy both tables in one job, or drop that key."
             )

@@ -1,8 +1,11 @@
 """Reading tables with SELECT."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
+
+import pyarrow as pa
 
 from haulage.engines.dialect import Dialect
 from haulage.engines.interface import Selection, Source
@@ -21,6 +24,7 @@ _RANGE_KINDS = {
     Kind.UUID,
 }
 _TOLERATED_SKEW = 2
+_VALUES_PER_LIST = 1000  # Oracle's limit
 
 
 class SqlSource(Source):
@@ -60,6 +64,23 @@ class SqlSource(Source):
             if max(sizes) * count <= _TOLERATED_SKEW * sum(sizes) and min(sizes) * count * 4 >= sum(sizes):
                 return [*parts]
         return [*self._ranges(key, self._walk(table, key, count))] or [None]
+
+    def parts_holding(self, table: Table, column: str, values: Sequence[int]) -> list[str] | None:
+        if not any(index.parts[0].column == column and not index.where for index in table.indexes):
+            return None
+        name, parts = self.dialect.quote(column), []
+        for start in range(0, len(values), _VALUES_PER_LIST):
+            some = values[start : start + _VALUES_PER_LIST]
+            is_dense = some[-1] - some[0] < 4 * len(some)
+            parts.append(
+                f"{name} BETWEEN {some[0]} AND {some[-1]}" if is_dense else f"{name} IN ({', '.join(map(str, some))})"
+            )
+        return parts
+
+    def read_highest(self, table: Table) -> Iterator[pa.RecordBatch]:
+        name = self.dialect.quote(table.columns[0].name)
+        query = self.select(Selection(table), [f"max({name}) AS {name}"])
+        return self.read(Selection(replace(table, query=query, is_view=True)))
 
     def _even_ranges(self, table: Table, column: Column, count: int) -> list[str]:
         name = self.dialect.quote(column.name)

@@ -154,6 +154,9 @@ class SqlTarget(Target):
             except EngineError as error:  # the loop below finds out which step it was
                 if error.cause is Cause.TRANSIENT:
                     raise
+        return self.run_singly(load, steps)
+
+    def run_singly(self, load: Load, steps: Sequence[Step]) -> list[Remark]:
         remarks = []
         for step in steps:
             try:
@@ -170,7 +173,6 @@ class SqlTarget(Target):
         with self.session.transaction(*statements):
             pass
 
-    def discard(self, loads: Sequence[Load]) -> None:
-        names = {name for load in with_removals(loads) for name in (load.staging, load.markers)}
+    def discard(self, names: Sequence[TableName]) -> None:
         keys = {self.dialect.table_key(name) for name in names}
         self.run_all([self.ddl.drop_table(name) for name in self.table_names() if self.dialect.table_key(name) in keys])

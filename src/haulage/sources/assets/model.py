@@ -15,7 +15,8 @@ from pydantic import (
 )
 
 from haulage.errors import UsageError
-from haulage.sources.yaml_files import describe_faults, read_yaml
+from haulage.sources.yaml_files import read_yaml
+from haulage.validation import describe_faults
 
 
 def _listed(value: Any) -> Any:

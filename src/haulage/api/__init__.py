@@ -1,0 +1,129 @@
+"""`haulage.run` and `haulage.verify`. The command line is a thin layer over them."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from haulage.api.lineage import record_lineage, review_impact
+from haulage.errors import UsageError
+from haulage.job.model import MAX_WORKERS, ExistingTables, Job
+from haulage.job.reading import read_job
+from haulage.report.logs import Logs
+from haulage.report.plan_text import plan_lines
+from haulage.report.progress import Progress, chosen_progress
+from haulage.report.reporter import Reporter
+from haulage.transfer.opening import OpenJob
+from haulage.transfer.refusals import refusals
+from haulage.transfer.results import Comparison, Result, TableResult
+from haulage.transfer.running import Request, Run
+
+__all__ = ["Comparison", "Job", "Result", "TableResult", "run", "verify"]
+
+JobLike = str | Path | Mapping[str, Any] | Job
+
+
+def run(
+    job: JobLike,
+    *,
+    dry_run: bool = False,
+    replace: bool = False,
+    resume: bool = False,
+    verify: bool = False,
+    indexes: bool = True,
+    fail_on_impact: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    values: Mapping[str, str] | None = None,
+    ignore_unknown: bool = False,
+    progress: bool = False,
+) -> Result:
+    """Runs a job. The keywords are the flags of `haulage run`, with `values` for `--set`.
+
+    A table that fails shows in the result, whose `ok` is then false. `UsageError` means that the job is wrong and
+    nothing was touched. `HaulageError` means that the run as a whole failed.
+    """
+    read = read_job(job, values, ignore_unknown=ignore_unknown)
+    changes = {"dry_run": True} if dry_run else {}
+    parsed = _with_workers(read.job, workers).with_options(**changes, **({} if indexes else {"indexes": False}))
+    if replace:
+        parsed = parsed.with_options(existing_tables=ExistingTables.REPLACE)
+    result = Result(parsed.name, dry_run=parsed.options.dry_run, warnings=[*read.warnings])
+    with _reporting(parsed, result, progress) as reporter:
+        if result.dry_run:
+            _dry_run(parsed, result, reporter, fail_on_impact)
+            return result
+        request = Request(
+            reporter,
+            reporter.logs.folder,
+            lambda plan: review_impact(parsed, plan, result, reporter, refuse=fail_on_impact),
+            resume,
+            verify,
+            scheduler,
+        )
+        running = Run(parsed, request, result)
+        running.execute()
+        assert running.plan
+        record_lineage(parsed, running.plan, result)
+    return result
+
+
+def verify(
+    job: JobLike,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    values: Mapping[str, str] | None = None,
+    ignore_unknown: bool = False,
+    progress: bool = False,
+) -> Result:
+    """Compares the content of a job's sources and target. Each table of the result has a `comparison`."""
+    from haulage.transfer.proving import verify_job
+
+    read = read_job(job, values, ignore_unknown=ignore_unknown)
+    parsed = _with_workers(read.job, workers)
+    result = Result(parsed.name, warnings=[*read.warnings])
+    with _reporting(parsed, result, progress) as reporter:
+        verify_job(parsed, reporter, scheduler, result)
+    return result
+
+
+def _with_workers(job: Job, workers: int | None) -> Job:
+    if workers is None:
+        return job
+    if not 1 <= workers <= MAX_WORKERS:
+        raise UsageError(f"The number of workers must be from 1 to {MAX_WORKERS}.")
+    return job.with_options(workers=workers)
+
+
+@contextmanager
+def _reporting(job: Job, result: Result, shows_progress: bool) -> Iterator[Reporter]:
+    result.started = time.time()
+    with closing(Logs(job)) as logs, closing(chosen_progress() if shows_progress else Progress()) as progress:
+        result.logs = logs.folder
+        failure = None
+        try:
+            yield Reporter(logs, progress)
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            result.ended = time.time()
+            logs.conclude(result, failure)
+
+
+def _dry_run(job: Job, result: Result, reporter: Reporter, fail_on_impact: bool) -> None:
+    with ExitStack() as stack:
+        plan, target = OpenJob(job, stack, reporter.sql).plan_without_writing("dryrun")
+        loads = [table.load for table in plan.tables]
+        reasons = refusals(plan, plan.tables, job.options, target)
+    result.tables = [
+        TableResult(str(table.source.name), str(table.name), notes=[*table.notes]) for table in plan.tables
+    ]
+    result.warnings += [*plan.warnings, *(f"A run would be refused: {reason}" for reason in reasons)]
+    result.plan = [*plan_lines(plan, job.options)]
+    reporter.sql("-- A dry run sends nothing below to the target.", None)
+    for statement in plan.target.script(loads):
+        reporter.sql(statement, None)
+    review_impact(job, plan, result, reporter, refuse=fail_on_impact)

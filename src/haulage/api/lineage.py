@@ -1,0 +1,76 @@
+"""Joins runs to the catalog: what a plan would break, and the record of what a run did."""
+
+import time
+
+from haulage import runs
+from haulage.engines.interface import Action
+from haulage.errors import HaulageError
+from haulage.job.model import Job, LineageSink
+from haulage.report.record import dataset_name, run_record
+from haulage.schema import Kind, types
+from haulage.transfer.plan import Plan
+from haulage.transfer.results import Observer, Result, describe_error
+
+_FAMILIES = (types.NUMBERS, types.DATED, {Kind.TEXT, Kind.ENUM}, types.NESTED | {Kind.JSON})
+
+
+def _sink(job: Job) -> runs.Sink | None:
+    return runs.Sink(job.lineage.type, job.lineage.config) if isinstance(job.lineage, LineageSink) else None
+
+
+def record_lineage(job: Job, plan: Plan, result: Result) -> None:
+    if job.lineage is False:
+        return
+    result.ended = time.time()
+    try:
+        record = run_record(job, plan, result)
+        if sink := _sink(job):
+            from haulage.sources.run_lineage import send
+
+            send(record, sink)
+        else:
+            runs.leave(record)
+    except Exception as error:  # a sink is a plugin, and nothing here may undo the copy
+        result.warnings.append(f"The lineage was not recorded: {describe_error(error)}")
+
+
+def _column_changes(job: Job, plan: Plan) -> list[runs.ColumnChange]:
+    changes = []
+    for table in plan.tables:
+        load = table.load
+        if not load.existing or load.action is not Action.REPLACE:
+            continue
+        dataset = dataset_name(job.target.settings, plan.target, table.name)
+        new = {plan.target.dialect.column_key(column.name): column for column in load.table.columns}
+        old_names = {*load.existing.column_names}
+        for position, old in enumerate(load.existing.columns):
+            if not (column := new.get(plan.target.dialect.column_key(old.name))):
+                successors = [
+                    name for name in load.table.column_names[position : position + 1] if name not in old_names
+                ]
+                changes.append(
+                    runs.ColumnChange(dataset, old.name, f"renames it to {successors[0]}" if successors else "drops it")
+                )
+            elif column.type.kind is not old.type.kind and not any(
+                {old.type.kind, column.type.kind} <= family for family in _FAMILIES
+            ):
+                changes.append(runs.ColumnChange(dataset, old.name, f"changes it from {old.native} to {column.native}"))
+    return changes
+
+
+def review_impact(job: Job, plan: Plan, result: Result, observer: Observer, *, refuse: bool) -> None:
+    if not (changes := _column_changes(job, plan)):
+        return
+    try:
+        from haulage.sources.run_impact import describe_readers
+
+        result.impact = describe_readers(changes, _sink(job))
+    except Exception as error:
+        problem = f"What reads the changed columns could not be looked up: {describe_error(error)}"
+        if refuse:
+            raise HaulageError(problem) from error
+        result.warnings.append(problem)
+    if result.impact and refuse:
+        raise HaulageError("\n".join(["Nothing was written, because of --fail-on-impact.", *result.impact]))
+    for line in () if result.dry_run else result.impact:
+        observer.notice(line)

@@ -1,0 +1,102 @@
+"""Reads DuckDB as Arrow. No other process can write the file while it is open, so all readers see one state."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import pyarrow as pa
+
+from haulage.engines.duckdb import catalog
+from haulage.engines.duckdb.dialect import DUCKDB, is_plain
+from haulage.engines.duckdb.session import DuckDbSession
+from haulage.engines.file_database import file_state
+from haulage.engines.interface import WORK_PREFIX, Selection, Snapshot
+from haulage.engines.sql.source import SqlSource
+from haulage.schema import Column, Kind, Table, TableName
+from haulage.values.batches import rows_per_batch
+from haulage.values.carriers import carrier
+from haulage.values.hexadecimal import uuids_from_text
+
+
+class DuckDbSource(SqlSource):
+    session: DuckDbSession
+
+    def __init__(self, session: DuckDbSession, path: Path) -> None:
+        super().__init__(session, DUCKDB)
+        self._path = path
+
+    def location(self) -> str:
+        return str(self._path)
+
+    def names(self) -> dict[TableName, bool]:
+        return catalog.relations(self.session)
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return catalog.describe(self.session, names)
+
+    def describe_query(self, name: TableName, query: str) -> Table:
+        return catalog.describe_query(self.session, name, query)
+
+    def other_objects(self) -> list[str]:
+        return [
+            f"view {name}"
+            for name, plain in self.names().items()
+            if not plain and not name.name.startswith(WORK_PREFIX)
+        ]
+
+    def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
+        return Snapshot()
+
+    def stamp(self, table: Table) -> str | None:
+        return None if table.is_view else file_state(self._path, self._path.with_name(f"{self._path.name}.wal"))
+
+    def split(self, table: Table, count: int) -> list[str | None]:
+        if table.is_view or "rowid" in map(str.lower, table.column_names):
+            return super().split(table, count)
+        highest = self.session.value(f"SELECT max(rowid) FROM {self.relation(table)}") or 0
+        bounds = sorted({(highest + 1) * step // count for step in range(count)})
+        return [f"rowid >= {low} AND rowid < {high}" for low, high in pairwise([*bounds, 2**62])]
+
+    def parts_holding(self, table: Table, column: str, values: Sequence[int]) -> list[str] | None:
+        return None  # a scan is as quick
+
+    def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        columns = selection.table.columns
+        for batch in self._batches(selection):
+            arrays = [
+                uuids_from_text(array) if column.type.kind is Kind.UUID else array
+                for array, column in zip(batch.columns, columns, strict=True)
+            ]
+            yield pa.record_batch(arrays, batch.schema.names)
+
+    def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        return self._batches(selection)
+
+    def _batches(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        table = selection.table
+        sql = self.select(selection, map(_exported, table.columns))
+        schema = pa.schema(
+            [
+                (column.name, carrier(column.type) if _is_exported_typed(column) else pa.string())
+                for column in table.columns
+            ]
+        )
+        size = rows_per_batch(table.estimated_bytes / table.estimated_rows if table.estimated_rows else 1024)
+        with self.session.running(sql):
+            for batch in self.session.connection.execute(sql).to_arrow_reader(size):
+                yield batch.rename_columns(schema.names).cast(schema)
+
+
+def _is_exported_typed(column: Column) -> bool:
+    return is_plain(column.type) or column.type.kind is Kind.TIME
+
+
+def _exported(column: Column) -> str:
+    name = DUCKDB.quote(column.name)
+    if column.type.kind is Kind.INTERVAL:
+        seconds = f"((hour({name})::HUGEINT * 60 + minute({name})) * 60000000 + microsecond({name})) * 0.000001"
+        return f"'P' || (year({name}) * 12 + month({name})) || 'M' || day({name}) || 'DT' || ({seconds}) || 'S'"
+    if not _is_exported_typed(column):
+        return f"{name}::VARCHAR"
+    natural = DUCKDB.spell(column.type)
+    return name if natural == column.native else f"{name}::{natural}"

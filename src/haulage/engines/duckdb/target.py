@@ -1,0 +1,179 @@
+"""Loads DuckDB from Arrow."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from haulage.engines.duckdb import catalog
+from haulage.engines.duckdb.ddl import DuckDbDdl
+from haulage.engines.duckdb.dialect import DUCKDB
+from haulage.engines.duckdb.session import MEMORY_LIMIT, DuckDbSession
+from haulage.engines.duckdb.swapping import Swap
+from haulage.engines.errors import EngineError
+from haulage.engines.file_lock import FileClaim
+from haulage.engines.interface import Action, Load, Remark
+from haulage.engines.sql.target import SqlTarget, with_removals
+from haulage.engines.sql.views import broken_views
+from haulage.schema import Column, Kind, Table, TableName
+from haulage.text import counted
+from haulage.values import intervals
+from haulage.values.batches import gather
+from haulage.values.formatting import to_text
+
+_BYTES_PER_INSERT = 16 << 20
+
+
+class DuckDbTarget(SqlTarget):
+    session: DuckDbSession
+    ddl: DuckDbDdl
+
+    def __init__(self, session: DuckDbSession, path: Path, *, is_new: bool) -> None:
+        super().__init__(session, DuckDbDdl(DUCKDB))
+        self._path = path
+        self._is_new = is_new
+        self._claim = FileClaim(path)
+
+    def location(self) -> str:
+        return str(self._path)
+
+    def claim(self, names: Sequence[TableName]) -> list[TableName]:
+        return [] if self._claim.acquire() else [*names]
+
+    def close(self) -> None:
+        is_unused = False
+        with suppress(EngineError):
+            is_unused = self._is_new and self._claim.is_held and not self.table_names()
+        super().close()
+        if is_unused:
+            self._path.unlink(missing_ok=True)
+        self._claim.release()
+
+    def table_names(self) -> list[TableName]:
+        return [*catalog.relations(self.session)]
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return catalog.describe(self.session, names)
+
+    def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
+        rows = self.session.query(
+            f"SELECT schema_name, table_name, index_name FROM duckdb_indexes() WHERE {catalog.OWN}"
+        )
+        own = {*owners}
+        return {TableName(schema, index) for schema, table, index in rows if (schema, table) not in own}
+
+    def refusals(self, loads: Sequence[Load]) -> list[str]:
+        views = self.session.query(f"SELECT view_name, sql FROM duckdb_views() WHERE {catalog.OWN} AND NOT internal")
+        return broken_views(loads, views)
+
+    def insert(self, load: Load, batches: Iterator[Any]) -> None:
+        values = ", ".join(_imported(f"c{position}", column) for position, column in enumerate(load.columns))
+        sql = (
+            f"INSERT INTO {DUCKDB.qualified(load.staging)} "
+            f"({DUCKDB.quote_all([column.name for column in load.columns])}) SELECT {values} FROM batch"
+        )
+        names = [f"c{position}" for position in range(len(load.columns))]
+        importable = (pa.record_batch([*map(_importable, batch.columns, load.columns)], names) for batch in batches)
+        with self.session.running(sql):
+            for table in gather(importable, _BYTES_PER_INSERT):
+                self.session.connection.register("batch", table.__arrow_c_stream__())
+                self.session.connection.execute(sql)
+                self.session.connection.unregister("batch")
+
+    def finish(self, load: Load) -> list[Remark]:
+        return []  # keys are built as tables are published, when no other table is being loaded
+
+    @contextmanager
+    def _room_for_indexes(self, loads: Sequence[Load]) -> Iterator[None]:
+        """An index cannot spill to disk while it is built."""
+        if any(load.table.indexes for load in loads):
+            self.session.execute("SET memory_limit = '80%'")
+        try:
+            yield
+        finally:
+            with suppress(EngineError):
+                self.session.execute(f"SET memory_limit = '{MEMORY_LIMIT}'")
+
+    def publish(self, loads: Sequence[Load]) -> list[Remark]:
+        remarks: list[Remark] = []
+        with self._room_for_indexes(loads):
+            tried = [self._without_refused(load, remarks) if load.action is Action.REPLACE else load for load in loads]
+            for load in tried:
+                self.run_singly(load, self.ddl.after_load(load) if load.action is Action.REPLACE else [])
+            with self.session.transaction() as last:
+                self.require_still_empty(loads)
+                remarks += Swap(self, self.session, self.ddl).publish(tried)
+                kept = [load for load in loads if load.action is not Action.REPLACE]
+                last += [self.ddl.drop_table(load.staging) for load in with_removals(kept)] + [self.unmark(loads)]
+        return remarks
+
+    def _without_refused(self, load: Load, remarks: list[Remark]) -> Load:
+        """Any error ends a DuckDB transaction, so what may be refused is tried before."""
+        table, staging = load.table, DUCKDB.qualified(load.staging)
+
+        def works(what: str, sql: str, *, counts_faults: bool = False) -> bool:
+            try:
+                faults = self.session.value(sql)
+                if not (counts_faults and faults):
+                    return True
+                reason = f"it does not hold for {counted(faults, 'row')} as DuckDB reads it"
+            except EngineError as error:
+                reason = str(error)
+            remarks.append(Remark(table.name, f"{what} is not carried: {reason}"))
+            return False
+
+        checks = [
+            check
+            for check in table.checks
+            if works(
+                f"check {check.name}",
+                f"SELECT count(*) FROM {staging} WHERE NOT ({check.expression})",
+                counts_faults=True,
+            )
+        ]
+        columns = [
+            column
+            if column.default is None
+            or works(f"the default of {column.name}", f"DESCRIBE SELECT CAST(({column.default}) AS {column.native})")
+            else replace(column, default=None)
+            for column in table.columns
+        ]
+        unindexable = {
+            column.name for column in table.columns if column.type.fields or column.type.kind is Kind.INTERVAL
+        }
+        indexes = [index for index in table.indexes if not unindexable & {*index.columns}]
+        remarks += [
+            Remark(table.name, f"index {index.name} is not carried: DuckDB cannot index that type")
+            for index in table.indexes
+            if index not in indexes
+        ]
+        indexes = [
+            index
+            for index in indexes
+            if len(index.columns) == len(index.parts)
+            or works(
+                f"index {index.name}",
+                f"DESCRIBE SELECT {', '.join(part.expression for part in index.parts if part.expression)} FROM {staging}",
+            )
+        ]
+        return replace(load, table=replace(table, columns=tuple(columns), checks=tuple(checks), indexes=tuple(indexes)))
+
+
+def _importable(array: pa.Array, column: Column) -> pa.Array:
+    if column.type.kind is Kind.UUID:
+        return to_text(array)
+    if column.type.kind is not Kind.INTERVAL:
+        return array
+    months, days, seconds = intervals.parts(array)
+    micros = pc.multiply(seconds, pa.scalar(10**6, pa.decimal128(7))).cast(pa.int64())
+    return pa.StructArray.from_arrays([months, days, micros], ["months", "days", "micros"])
+
+
+def _imported(name: str, column: Column) -> str:
+    if column.type.kind is Kind.INTERVAL:
+        return f"to_months({name}.months::INTEGER) + to_days({name}.days::INTEGER) + to_microseconds({name}.micros)"
+    return name

@@ -1,0 +1,118 @@
+"""Parquet and CSV, in a local folder or in Azure storage."""
+
+import codecs
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+from urllib.parse import SplitResult
+
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
+
+from haulage.engines.settings import Choice, Secret, Settings, local_path
+
+if TYPE_CHECKING:
+    from haulage.engines.files.store import Store
+    from haulage.engines.interface import Engine
+
+
+class StorageType(Choice):
+    LOCAL = "Local"
+    AZURE_BLOB = "AzureBlob"
+    ADLS_V2 = "ADLSv2"
+
+
+class StorageFormat(Choice):
+    PARQUET = "Parquet"
+    CSV = "CSV"
+
+
+class Compression(Choice):
+    NONE = "None"
+    SNAPPY = "Snappy"
+    GZIP = "GZip"
+
+
+class ParquetSettings(Settings):
+    url_schemes: ClassVar[tuple[str, ...]] = ("parquet",)
+    file_suffixes: ClassVar[tuple[str, ...]] = (".parquet",)
+
+    data_storage_type: StorageType = StorageType.LOCAL
+    storage_format: StorageFormat = StorageFormat.PARQUET
+    storage_compression: Compression | None = None
+    """The default is Snappy for Parquet and None for CSV."""
+    connection_string: Secret = SecretStr("")
+    """Azure's, with an account key or a SAS."""
+    container: str = ""
+    container_directory: str = ""
+    """The folder: within the container or, for Local, relative to the job file. A source may name one file."""
+
+    @field_validator("container_directory")
+    @classmethod
+    def _relative_to_job(cls, folder: str, info: ValidationInfo) -> str:
+        is_local = info.data.get("data_storage_type") is StorageType.LOCAL
+        return (
+            str(local_path(Path(folder), info))
+            if is_local and folder.strip()
+            else folder.strip().replace("\\", "/").strip("/")
+        )
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.data_storage_type is StorageType.LOCAL:
+            if self.connection_string.get_secret_value() and "data_storage_type" not in self.model_fields_set:
+                raise ValueError("ConnectionString goes with a DataStorageType of AzureBlob or ADLSv2")
+            if not self.container_directory:
+                raise ValueError("ContainerDirectory must name the folder")
+        elif not (self.connection_string.get_secret_value() and self.container):
+            raise ValueError(f"{self.data_storage_type} needs ConnectionString and Container")
+        if self.storage_format is StorageFormat.CSV and self.storage_compression is Compression.SNAPPY:
+            raise ValueError("other programs cannot read CSV with Snappy. Set StorageCompression to GZip or None")
+        return self
+
+    @classmethod
+    def block_from_url(cls, url: SplitResult) -> dict[str, Any]:
+        return {"ContainerDirectory": url.path}
+
+    def store(self) -> "Store":
+        if self.data_storage_type is StorageType.LOCAL:
+            from haulage.engines.files.local import LocalStore
+
+            return LocalStore(Path(self.container_directory))
+        from haulage.engines.errors import needs_driver
+
+        with needs_driver("Azure storage", "azure-storage-blob", "azure"):
+            from haulage.engines.files.azure import AzureStore
+        return AzureStore(self.connection_string, self.container, self.container_directory)
+
+    def engine(self) -> "Engine":
+        from haulage.engines.files.engine import FilesEngine
+
+        return FilesEngine(self)
+
+
+class CsvSettings(ParquetSettings):
+    url_schemes: ClassVar[tuple[str, ...]] = ("csv",)
+    file_suffixes: ClassVar[tuple[str, ...]] = (".csv", ".tsv")
+
+    storage_format: StorageFormat = StorageFormat.CSV
+    delimiter: str | None = Field(None, pattern=r"^([\t -!#-~]|\\t)$")
+    """One character. Without it, a source's is recognised and a target's is the comma."""
+    encoding: str = "utf-8"
+
+    @field_validator("delimiter")
+    @classmethod
+    def _tab(cls, delimiter: str) -> str:
+        if delimiter.isalnum() or delimiter in ".-+":
+            raise ValueError("it cannot be part of a number or a word")
+        return "\t" if delimiter == "\\t" else delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError("it is not known. Common ones are utf-8, utf-16 and windows-1252") from None
+        return codecs.lookup(encoding).name
+
+
+BLOCKS = {"Parquet": ParquetSettings, "CSV": CsvSettings}

@@ -1,0 +1,57 @@
+"""What files borrow from DuckDB: SQL for a Where, and a second reader for verification."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from haulage.engines.duckdb.dialect import DUCKDB, is_plain
+from haulage.engines.duckdb.session import MEMORY_LIMIT, OFFLINE
+from haulage.engines.errors import EngineError
+from haulage.schema import Column, Kind
+
+
+@contextmanager
+def connected(*, reads_files: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
+    config: dict[str, Any] = OFFLINE | {
+        "threads": 1,
+        "memory_limit": MEMORY_LIMIT,
+        "enable_external_access": reads_files,
+    }
+    try:
+        with duckdb.connect(config=config) as connection:
+            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            yield connection
+    except duckdb.Error as error:
+        raise EngineError(str(error).partition("\n\nLINE")[0]) from error
+
+
+def matching(connection: duckdb.DuckDBPyConnection, batch: pa.RecordBatch, where: str) -> pa.Array:
+    connection.register("batch", batch.__arrow_c_stream__())
+    return (
+        connection.execute(f"SELECT coalesce(({where}\n), false)::BOOLEAN FROM batch")
+        .to_arrow_table()
+        .column(0)
+        .combine_chunks()
+    )
+
+
+def reads_exactly(path: str, columns: Sequence[Column]) -> bool:
+    """DuckDB takes some characters of a path for a pattern, and names in any letter case."""
+    names = {column.name.lower() for column in columns}
+    is_clear = not {*"*?[]"} & {*path} and len(names) == len(columns) and "file_row_number" not in names
+    return is_clear and all(
+        not column.type.fields and (is_plain(column.type) or column.type.kind is Kind.UUID) for column in columns
+    )
+
+
+def read_parquet(
+    path: str, columns: Sequence[Column], first: int, end: int, batch_rows: int
+) -> Iterator[pa.RecordBatch]:
+    names = DUCKDB.quote_all([column.name for column in columns])
+    rows = f"read_parquet({DUCKDB.literal(path)}, file_row_number = true, hive_partitioning = false)"
+    with connected(reads_files=True) as connection:
+        sql = f"SELECT {names} FROM {rows} WHERE file_row_number >= {first} AND file_row_number < {end}"
+        yield from connection.execute(sql).to_arrow_reader(batch_rows)

@@ -1,0 +1,56 @@
+from collections.abc import Sequence
+
+from haulage.engines.files import CsvSettings, ParquetSettings, StorageFormat, layout
+from haulage.engines.files.formats import Format, Listing
+from haulage.engines.files.source import FilesSource
+from haulage.engines.files.target import FilesTarget
+from haulage.engines.interface import Engine, Load, Source, SqlLog, Target, no_log
+from haulage.schema import Table, TableName
+
+
+def _format_of(settings: ParquetSettings) -> Format:
+    if settings.storage_format is StorageFormat.PARQUET:
+        from haulage.engines.files.parquet import Parquet
+
+        return Parquet(settings.storage_compression)
+    from haulage.engines.files.csv_files import Csv
+
+    layout = (settings.delimiter, settings.encoding) if isinstance(settings, CsvSettings) else (None, "utf-8")
+    return Csv(settings.storage_compression, *layout)
+
+
+class FilesEngine(Engine):
+    default_schema = ""
+
+    def __init__(self, settings: ParquetSettings) -> None:
+        self.store = settings.store()
+        self.format = _format_of(settings)
+        self.dialect = self.format.dialect
+        self.database = self.store.name
+        self.label = f"{self.dialect.title} {self.store.label}"
+        self.location = self.store.label
+
+    @property
+    def platform(self) -> str:
+        return self.store.platform
+
+    @property
+    def catalog_database(self) -> str:
+        return self.store.catalog_path
+
+    def source(self, log: SqlLog = no_log) -> Source:
+        self.store.check(for_writing=False)
+        return FilesSource(self.store, self.format)
+
+    def target(self, log: SqlLog = no_log, *, read_only: bool = False) -> Target:
+        self.store.check(for_writing=True)
+        return FilesTarget(self.store, self.format)
+
+    def script(self, loads: Sequence[Load]) -> list[str]:
+        return [f"-- rows are written to {layout.folder_of(load.table.name)}/*{self.format.suffix}" for load in loads]
+
+    def overlaps(self, source: Table, target: TableName) -> bool:
+        """Within one folder, a job may still write tables in another format or under other names."""
+        folder = f"{layout.folder_of(target)}/".lower()
+        paths = [file.path.lower() for file in Listing.of(source).files]
+        return any(path.startswith(folder) and path.endswith(self.format.suffixes) for path in paths)

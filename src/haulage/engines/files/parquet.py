@@ -1,0 +1,209 @@
+"""Reads and writes Parquet."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from haulage.engines.errors import EngineError
+from haulage.engines.files import Compression
+from haulage.engines.files.dialect import PARQUET
+from haulage.engines.files.formats import Format, Listing, Writer, reading
+from haulage.engines.files.record import Record, read_record
+from haulage.engines.files.store import Store, Stored
+from haulage.engines.interface import Load
+from haulage.schema import Column, Kind, Table, TableName
+from haulage.values import calendar
+from haulage.values.batches import rows_per_batch
+from haulage.values.carriers import carrier, ticks, type_of
+from haulage.values.formatting import patch, to_text
+
+_RECORD_KEY = b"haulage"
+_SAMPLED_VALUES = 2048
+_LONG_ROW_BYTES = 8192
+_SPARK_WRAP = (2**32 * calendar.DAY_SECONDS * 10**6 + 2**64 // 1000 + 2**63) % 2**64 - 2**63
+
+
+def _opened(file: pa.NativeFile, int96_unit: str = "us") -> pq.ParquetFile:
+    return pq.ParquetFile(
+        file,
+        buffer_size=1 << 20,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit=int96_unit,
+        page_checksum_verification=True,
+        arrow_extensions_enabled=True,
+    )
+
+
+class Parquet(Format):
+    dialect = PARQUET
+    suffixes = (".parquet", ".parq", ".pq")
+    suffix = ".parquet"
+    bytes_per_write = 24 << 20
+
+    def __init__(self, compression: Compression | None, **options: Any) -> None:
+        """Further options go to Arrow's writer."""
+        self._options = {
+            "compression": (compression or Compression.SNAPPY).lower(),
+            "store_decimal_as_integer": True,
+            **options,
+        }
+
+    def describe(self, store: Store, name: TableName, files: list[Stored]) -> tuple[Table, Record | None]:
+        schemas, pieces, size, recorded, int96 = [], [], 0, [], False
+        for file in files:
+            with reading(store, file, "Parquet") as content:
+                parquet = _opened(content)
+                groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
+                schemas.append(
+                    pa.schema(
+                        [field.with_nullable(True) if len(files) > 1 else field for field in parquet.schema_arrow]
+                    )
+                )
+                pieces.append([group.num_rows for group in groups])
+                size += sum(max(group.total_byte_size, group.num_rows * group.num_columns * 8) for group in groups)
+                recorded.append((parquet.metadata.metadata or {}).get(_RECORD_KEY, b""))
+                int96 |= bool(_int96_columns(parquet))
+        try:
+            schema = pa.unify_schemas(schemas)
+        except pa.ArrowException as error:
+            raise EngineError(f"The files of {name} in {store.label} do not have the same columns: {error}") from error
+        columns = tuple(
+            Column(field.name, type := type_of(field.type), PARQUET.spell(type), field.nullable) for field in schema
+        )
+        rows = sum(map(sum, pieces))
+        listing = Listing(
+            files,
+            pieces,
+            {
+                "row_bytes": size // max(rows, 1),
+                "int96": int96,
+                "uniform": all(one.names == schema.names for one in schemas),
+            },
+        )
+        table = Table(name, PARQUET.name, columns, estimated_rows=rows, estimated_bytes=size, hint=listing.as_hint())
+        # File names sort by the time of writing. With a foreign file among them, the record vouches for nothing.
+        return table, read_record(recorded[-1], files[-1].path) if all(recorded) else None
+
+    def read(
+        self, store: Store, listing: Listing, file: int, pieces: range, columns: Sequence[Column]
+    ) -> Iterator[pa.RecordBatch]:
+        with reading(store, listing.files[file], "Parquet") as content:
+            parquet = _opened(content)
+            stored = {*parquet.schema_arrow.names}
+            names = [column.name for column in columns if column.name in stored]
+            legacy = [name for name in _int96_columns(parquet) if name in names] if listing.details["int96"] else []
+            for group in pieces:
+                metadata = parquet.metadata.row_group(group)
+                size = rows_per_batch(max(metadata.total_byte_size / max(metadata.num_rows, 1), 8 * len(names)))
+                exact = _batches(_opened(content, "ns"), group, legacy, size) if legacy else None
+                for batch in _batches(parquet, group, names, size):
+                    arrays = dict(zip(batch.schema.names, map(_in_carrier, batch.columns), strict=True))
+                    for name, nanos in zip(legacy, next(exact).columns if exact else (), strict=True):
+                        arrays[name] = _int96_values(arrays[name], nanos)
+                    yield pa.record_batch(arrays) if arrays else batch
+
+    def audit(
+        self, store: Store, listing: Listing, file: int, pieces: range, columns: Sequence[Column]
+    ) -> Iterator[pa.RecordBatch]:
+        """By DuckDB's reader, for the files and types that it reads exactly and in flat memory."""
+        from haulage.engines.files import duck
+
+        path, details = store.local_path(listing.files[file].path), listing.details
+        if (
+            not path
+            or details["int96"]
+            or not details["uniform"]
+            or details["row_bytes"] > _LONG_ROW_BYTES
+            or not duck.reads_exactly(path, columns)
+        ):
+            return Parquet.read(self, store, listing, file, pieces, columns)
+        store.open(listing.files[file]).close()
+        first, end = (sum(listing.pieces[file][:place]) for place in (pieces.start, pieces.stop))
+        batches = duck.read_parquet(path, columns, first, end, rows_per_batch(details["row_bytes"]))
+        return (
+            pa.record_batch([*map(_in_carrier, batch.columns)], [column.name for column in columns])
+            for batch in batches
+        )
+
+    def count(self, store: Store, file: Stored) -> int | None:
+        with reading(store, file, "Parquet") as content:
+            return int(pq.read_metadata(content).num_rows)
+
+    @contextmanager
+    def writer(self, file: Any, load: Load, columns: Sequence[Column]) -> Iterator[Writer]:
+        schema = pa.schema(
+            [(column.name, pa.uuid() if column.type.kind is Kind.UUID else carrier(column.type)) for column in columns]
+        )
+        with ExitStack() as stack:
+            started: list[pq.ParquetWriter] = []
+
+            def write(table: pa.Table) -> None:
+                if not started:
+                    repeating = [name for name in schema.names if _repeats(table[name])]
+                    started.append(
+                        stack.enter_context(
+                            pq.ParquetWriter(
+                                file, schema, use_dictionary=repeating, store_schema=False, **self._options
+                            )
+                        )
+                    )
+                    started[0].add_key_value_metadata({_RECORD_KEY: Record.of(load).as_json()})
+                if table.num_rows:
+                    started[0].write_table(table.cast(schema), table.num_rows)
+
+            yield write
+            write(schema.empty_table())
+
+
+def _batches(parquet: pq.ParquetFile, group: int, names: list[str], size: int) -> Iterator[pa.RecordBatch]:
+    """Arrow would also take a name with a dot in it for a path into a struct."""
+    batches = parquet.iter_batches(
+        size, [group], None if any("." in name for name in names) else names, use_threads=False
+    )
+    return (batch.select(names) for batch in batches)
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """A dictionary pays only for text with few distinct values."""
+    sample = column[:_SAMPLED_VALUES]
+    return bool(column.type == pa.string() and pc.count_distinct(sample).as_py() * 4 < len(sample))
+
+
+def _in_carrier(array: pa.Array) -> pa.Array:
+    if isinstance(array, pa.ExtensionArray):
+        return array.storage if array.storage.type == pa.binary(16) else _in_carrier(array.storage)
+    wanted = carrier(type_of(array.type))
+    if array.type == wanted:
+        return array
+    return to_text(array) if wanted == pa.string() and not pa.types.is_dictionary(array.type) else array.cast(wanted)
+
+
+def _int96_columns(parquet: pq.ParquetFile) -> list[str]:
+    return [column.path for column in parquet.schema if column.physical_type == "INT96"]
+
+
+def _int96_values(micros: pa.Array, nanos: pa.Array) -> pa.Array:
+    """INT96 has the range of microseconds and the digits of nanoseconds. Values that use those digits come as text."""
+    coarse, fine = (ticks(array).fill_null(0).to_numpy() for array in (micros, nanos))
+    rest = fine - coarse * 1000  # both wrap around alike
+    overflowed = (rest < -999) | (rest > 999)
+    if overflowed.any():  # Spark wraps its day count for the last 6,000 years of its range
+        coarse = np.where(overflowed, coarse - np.int64(_SPARK_WRAP), coarse)
+        micros, rest = (
+            pc.if_else(micros.is_valid(), pa.array(coarse).view(micros.type), None),
+            np.where(overflowed, 0, rest),
+        )
+    if not rest.any():
+        return micros
+    positions = pa.array(np.arange(len(rest)))
+    return patch(
+        to_text(micros),
+        pa.array(rest != 0),
+        positions,
+        lambda at: calendar.format_timestamp(int(coarse[at]) * 1000 + int(rest[at])),
+    )

@@ -1,0 +1,162 @@
+"""Reads a folder of Parquet or CSV files."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+
+import pyarrow as pa
+
+from haulage.engines.dialect import short_hash
+from haulage.engines.errors import EngineError
+from haulage.engines.files import layout
+from haulage.engines.files.formats import Format, Listing
+from haulage.engines.files.record import Record
+from haulage.engines.files.store import Store, Stored
+from haulage.engines.interface import Selection, Snapshot, Source
+from haulage.schema import Column, Kind, Table, TableName, types
+from haulage.values.carriers import carrier, is_text
+from haulage.values.formatting import to_text
+from haulage.values.parsing import parse
+
+Reader = Callable[[Store, Listing, int, range, Sequence[Column]], Iterator[pa.RecordBatch]]
+
+
+def describe_files(store: Store, format: Format, name: TableName, files: list[Stored]) -> tuple[Table, Record | None]:
+    """With the columns of partition folders, and with all columns noted in the listing, for a Where to use."""
+    table, record = format.describe(store, name, files)
+    partitions = dict.fromkeys(
+        column for file in files for column in layout.partition_of(file.path) if column not in table.column_names
+    )
+    columns = (*table.columns, *(Column(column, types.TEXT, "text") for column in partitions))
+    listing = Listing.of(table)
+    listing.details["columns"] = [
+        (column.name, column.type.kind, column.type.size, column.type.scale) for column in columns
+    ]
+    listing.details["partitions"] = [*partitions]
+    return replace(table, columns=columns, hint=listing.as_hint()), record
+
+
+class FilesSource(Source):
+    def __init__(self, store: Store, format: Format) -> None:
+        self._store = store
+        self._format = format
+
+    def location(self) -> str:
+        return self._store.label
+
+    def close(self) -> None:
+        """Files are open only while they are read."""
+
+    @cached_property
+    def _files(self) -> list[Stored]:
+        return self._store.files()
+
+    @cached_property
+    def _tables(self) -> dict[TableName, list[Stored]]:
+        return layout.find_tables(self._files, self._format.suffixes, self._store.name)
+
+    def names(self) -> dict[TableName, bool]:
+        return dict.fromkeys(self._tables, True)
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        logged = {file.path.partition("_delta_log/")[0] for file in self._files if "_delta_log/" in file.path}
+        tables = []
+        for name in sorted(names):
+            if self._tables[name][0].path.startswith(tuple(logged)):
+                raise EngineError(
+                    f"{name} is a Delta Lake table, whose files also hold deleted rows. Export it as plain Parquet first."
+                )
+            table, record = describe_files(self._store, self._format, name, self._tables[name])
+            tables.append(record.applied_to(table) if record else table)
+        return tables
+
+    def check(self, selection: Selection) -> None:
+        from haulage.engines.files import duck
+
+        assert selection.where
+        columns = _filtered_by(Listing.of(selection.table), selection.where)
+        with duck.connected() as connection:
+            duck.matching(
+                connection,
+                pa.record_batch({column.name: pa.nulls(1, carrier(column.type)) for column in columns}),
+                selection.where,
+            )
+
+    def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
+        """The files were listed once, and reading one that has changed since fails."""
+        return Snapshot()
+
+    def stamp(self, table: Table) -> str | None:
+        return short_hash(table.hint, 32)
+
+    def split(self, table: Table, count: int) -> list[str | None]:
+        """Runs of row groups, or of files."""
+        listing = Listing.of(table)
+        weights = [
+            rows or file.size for file, pieces in zip(listing.files, listing.pieces, strict=True) for rows in pieces
+        ]
+        starts, seen, total = [0], 0, sum(weights)
+        for place, weight in enumerate(weights):
+            if place and (seen + weight / 2) * count > total * len(starts) and len(starts) < count:
+                starts.append(place)
+            seen += weight
+        return [json.dumps([start, end]) for start, end in zip(starts, [*starts[1:], len(weights)], strict=True)]
+
+    def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        return self._batches(selection, self._format.read)
+
+    def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        return self._batches(selection, self._format.audit)
+
+    def _batches(self, selection: Selection, read: Reader) -> Iterator[pa.RecordBatch]:
+        listing, names = Listing.of(selection.table), [*selection.table.column_names]
+        tested = _filtered_by(listing, selection.where) if selection.where else []
+        columns = [*selection.table.columns, *(column for column in tested if column.name not in names)]
+        stored = [column for column in columns if column.name not in listing.details["partitions"]]
+        pieces = [(file, piece) for file, rows in enumerate(listing.pieces) for piece in range(len(rows))]
+        with ExitStack() as stack:
+            if selection.where:
+                from haulage.engines.files import duck
+
+                connection = stack.enter_context(duck.connected())
+            for file, group in groupby(pieces[slice(*json.loads(selection.part or "[null]"))], lambda piece: piece[0]):
+                numbers, constants = [number for _, number in group], layout.partition_of(listing.files[file].path)
+                for batch in read(self._store, listing, file, range(numbers[0], numbers[-1] + 1), stored):
+                    batch = _completed(batch, columns, constants)
+                    if selection.where:
+                        typed = pa.record_batch({column.name: _typed(batch[column.name], column) for column in tested})
+                        batch = batch.filter(duck.matching(connection, typed, selection.where))
+                    if batch.num_rows:
+                        yield batch.select(names)
+
+
+def _filtered_by(listing: Listing, where: str) -> list[Column]:
+    """The columns that the filter may name, and at least one."""
+    known = [
+        Column(name, types.Type(Kind(kind), size, scale) if kind not in types.NESTED else types.TEXT, "")
+        for name, kind, size, scale in listing.details["columns"]
+    ]
+    return [column for column in known if column.name.lower().replace('"', '""') in where.lower()] or known[:1]
+
+
+def _completed(batch: pa.RecordBatch, columns: Sequence[Column], constants: dict[str, str | None]) -> pa.RecordBatch:
+    present = {*batch.schema.names}
+    arrays = [
+        batch[column.name]
+        if column.name in present
+        else pa.repeat(pa.scalar(constants.get(column.name), pa.string()), batch.num_rows)
+        for column in columns
+    ]
+    return pa.record_batch(arrays, [column.name for column in columns])
+
+
+def _typed(array: pa.Array, column: Column) -> pa.Array:
+    typed = (
+        parse(array, column.type)
+        if is_text(array) and carrier(column.type) not in (pa.string(), pa.binary())
+        else array
+    )
+    return to_text(typed) if column.type.kind is Kind.UUID else typed

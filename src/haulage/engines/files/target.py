@@ -1,0 +1,176 @@
+"""Writes each table as a folder of part files.
+
+A swap is noted in a file before it begins. While that note exists the swap is due, and any run finishes it.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from haulage.engines.errors import EngineError
+from haulage.engines.files import layout
+from haulage.engines.files.formats import Format, Listing
+from haulage.engines.files.merging import Merge, with_all_columns
+from haulage.engines.files.source import describe_files
+from haulage.engines.files.staging import Staging
+from haulage.engines.files.store import Move, Store, Stored
+from haulage.engines.interface import WORK_PREFIX, Action, Load, Remark, Survey, Target
+from haulage.errors import HaulageError
+from haulage.schema import TableName
+
+_NOTE = f"{WORK_PREFIX}swap.json"
+_LONGEST_FOLDER_NAME = 255
+
+
+class FilesTarget(Target):
+    def __init__(self, store: Store, format: Format) -> None:
+        self.dialect = format.dialect
+        self._store = store
+        self._format = format
+        self._release: Callable[[], None] | None = None
+
+    def location(self) -> str:
+        return self._store.label
+
+    def close(self) -> None:
+        if self._release:
+            self._release()
+            self._release = None
+
+    def claim(self, names: Sequence[TableName]) -> list[TableName]:
+        self._release = self._store.lock("run")
+        return [] if self._release else [*names]
+
+    def repair(self) -> list[str]:
+        if (note := self._store.read(_NOTE)) is None:
+            return []
+        moves = [Move(*move) for move in json.loads(note)]
+        paths = [
+            path
+            for move in moves
+            for path in (move.folder, move.work, *move.removed, *(path for pair in move.added for path in pair))
+        ]
+        if any(path.startswith("/") or {"..", ""} & {*path.split("/")} or {*"\\:"} & {*path} for path in paths):
+            raise EngineError(
+                f"{_NOTE} in {self._store.label} names a path outside that folder. Look at it, and delete it."
+            )
+        self._carry_out(moves)
+        return ["An interrupted swap was finished."]
+
+    def _data_files(self, name: TableName) -> list[Stored]:
+        folder = layout.folder_of(name)
+        return layout.files_in(folder, self._store.files(folder), self._format.suffixes)
+
+    def survey(self, names: Sequence[TableName]) -> Survey:
+        tables, filled = {}, set()
+        for name in names:
+            if any(len(part.encode()) > _LONGEST_FOLDER_NAME for part in layout.folder_of(name).split("/")):
+                raise EngineError(f"The name {name} is too long for a folder. Shorten it with TableNameMapping.")
+            if files := self._data_files(name):
+                table, _ = describe_files(self._store, self._format, name, files)
+                tables[name] = table
+                if self._format.holds_rows(self._store, table):
+                    filled.add(name)
+        return Survey(tables, frozenset(filled))
+
+    def refusals(self, loads: Sequence[Load]) -> list[str]:
+        found = [reason for load in loads for reason in self._format.refusals(load)]
+        for load in (load for load in loads if load.existing and load.action in (Action.APPEND, Action.MERGE)):
+            assert load.existing
+            if Listing.of(load.existing).details["partitions"]:
+                found.append(
+                    f"{load.table.name} has partition folders, to which haulage cannot add rows. Name another folder."
+                )
+            if load.action is Action.MERGE and len(load.columns) < len(load.table.columns):
+                found.append(
+                    f"{load.table.name} has columns that the job does not fill, "
+                    f"and Sync would empty them in changed rows. Use --replace once."
+                )
+        return found
+
+    def _staging(self, load: Load) -> Staging:
+        return Staging(self._store, self._format, load)
+
+    def stage(self, loads: Sequence[Load]) -> None:
+        stems = {load.staging.name.rpartition("_")[0] for load in loads}
+        for name in self._store.top_names(WORK_PREFIX):
+            if "_".join(name.split("_")[:3]) in stems:
+                self._store.delete(name)
+
+    def committed(self, loads: Sequence[Load]) -> dict[TableName, dict[str, int]]:
+        present = {*self._store.top_names(WORK_PREFIX)}
+        slices = {load.staging: self._staging(load).slices() for load in loads if load.staging.name in present}
+        return {
+            name: {slice_id: sum(rows for _, rows in parts) for slice_id, parts in found.items()}
+            for name, found in slices.items()
+        }
+
+    def forget(self, load: Load, slice_ids: Sequence[str]) -> bool:
+        for slice_id in slice_ids:
+            self._store.delete(self._staging(load).marker(slice_id))
+        return True
+
+    def write(self, load: Load, slice_id: str, batches: Iterable[Any]) -> int:
+        if load.is_removal:
+            return self._staging(load).write(slice_id, batches, load.columns)
+        return self._staging(load).write(
+            slice_id, (with_all_columns(batch, load.table) for batch in batches), load.table.columns
+        )
+
+    def count(self, load: Load) -> int:
+        staging = self._staging(load)
+        stored = {file.path: file for file in self._store.files(staging.folder)}
+        counts = (
+            (self._format.count(self._store, stored[path]), rows) for path, rows in staging.parts() if path in stored
+        )
+        return sum(rows if own is None else own for own, rows in counts)
+
+    def finish(self, load: Load) -> list[Remark]:
+        return []
+
+    def publish(self, loads: Sequence[Load]) -> list[Remark]:
+        moves = [self._move(load) for load in loads]
+        folders = {move.folder for move in moves}
+        # A table may have the name of a schema. Its folder then holds other tables, and is swapped first.
+        for move in (
+            ordered := sorted(moves, key=lambda move: move.folder.partition("/")[0] in folders - {move.folder})
+        ):
+            self._store.prepare(move)
+        if not self._store.write_once(_NOTE, json.dumps(ordered).encode()):
+            raise EngineError(f"An earlier swap in {self._store.label} is not finished. Run the job again.")
+        self._carry_out(ordered)
+        return []
+
+    def _move(self, load: Load) -> Move:
+        staging, old = self._staging(load), self._data_files(load.table.name)
+        if old != (Listing.of(load.existing).files if load.existing else []):
+            raise HaulageError(
+                f"The files of {load.table.name} were changed by someone else during the run. Run the job again."
+            )
+        removed, parts = [file.path for file in old], staging.parts()
+        if load.action in (Action.APPEND, Action.MERGE):
+            removed, rewritten = Merge(self._store, self._format, load).rewrite()
+            parts += rewritten
+        parts = parts or staging.write_parts([], load.table.columns, even_if_empty=True)
+        stem = f"part-{time.strftime('%Y%m%d%H%M%S', time.gmtime())}{time.time_ns() // 10**6 % 1000:03}-{load.staging.name.rpartition('_')[2]}"
+        added = [(f"{stem}-{number:05}{self._format.suffix}", path) for number, (path, _) in enumerate(parts)]
+        folder = layout.folder_of(load.table.name)
+        for name, content in self._format.side_files(load).items():
+            self._store.delete(path := f"{staging.folder}/{name}")
+            self._store.write_once(path, content)
+            added.append((name, path))
+            removed.append(f"{folder}/{name}")
+        return Move(folder, staging.folder, added, removed)
+
+    def _carry_out(self, moves: Sequence[Move]) -> None:
+        for move in moves:
+            self._store.apply(move)
+        for move in moves:
+            self._store.delete(f"{move.work}/slices")
+        self._store.delete(_NOTE)
+
+    def discard(self, names: Sequence[TableName]) -> None:
+        if self._store.read(_NOTE) is None:  # or else the swap still needs them
+            for name in {name.name for name in names} & {*self._store.top_names(WORK_PREFIX)}:
+                self._store.delete(name)

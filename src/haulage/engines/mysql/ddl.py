@@ -1,0 +1,69 @@
+"""MySQL's statements. Staging has its primary key from the start, since InnoDB stores rows in that order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from haulage.engines.interface import Load
+from haulage.engines.mysql.dialect import MySqlDialect
+from haulage.engines.sql.ddl import Ddl, Step
+from haulage.schema import Column, Index, Table, TableName
+
+
+class MySqlDdl(Ddl):
+    dialect: MySqlDialect
+
+    def column(self, column: Column, table: Table) -> str:
+        words = [
+            super().column(column, table),
+            "NULL" * (column.nullable and not column.generated),
+            "AUTO_INCREMENT" * bool(column.identity),
+        ]
+        return " ".join(filter(None, [*words, column.comment and f"COMMENT {self.dialect.literal(column.comment)}"]))
+
+    def create_table(self, name: TableName, elements: Sequence[str]) -> str:
+        return (
+            f"{super().create_table(name, elements)} ENGINE = InnoDB ROW_FORMAT = DYNAMIC COLLATE "
+            f"{self.dialect.exact_collation}"
+        )
+
+    def create_staging(self, load: Load) -> str:
+        table, key = load.table, load.table.primary_key
+        elements = [self.column(replace(column, default=None), table) for column in table.columns]
+        elements += [f"PRIMARY KEY {self.index_parts(key)}"] if key else []
+        options = f" COMMENT {self.dialect.literal(table.comment)}" if table.comment else ""
+        for column in table.columns:
+            if column.identity:
+                options += f" AUTO_INCREMENT = {max(column.identity.next_value, 1)}"
+                elements += [f"KEY _identity ({self.quote(column.name)})"] * (not key or key.columns[0] != column.name)
+        return self.create_table(load.staging, elements) + options
+
+    def after_load(self, load: Load) -> list[Step]:
+        table, staging = load.table, load.staging
+        steps = [
+            Step(self.alter(staging, self._add_index(index)), None if index.is_key else f"index {index.name}")
+            for index in table.indexes
+            if not index.primary
+        ]
+        for check in table.checks:
+            # MySQL wants a check's name unique in the database, where the old table still has it.
+            named = check if self.dialect.is_mariadb else replace(check, name="")
+            steps.append(Step(self.alter(staging, f"ADD {self.check(named)}"), f"check {check.name}"))
+        for column in table.columns:
+            if column.default is not None:
+                change = f"ALTER {self.quote(column.name)} SET {self.dialect.default_clause(column.default, column)}"
+                steps.append(Step(self.alter(staging, change), f"the default of {column.name}"))
+        return [*steps, Step(f"ANALYZE TABLE {self.qualified(staging)}")]
+
+    def _add_index(self, index: Index) -> str:
+        return f"ADD {index.method or 'UNIQUE' * index.unique} INDEX {self.quote(index.name)} {self.index_parts(index)}"
+
+    def _staged_keys(self, key: Sequence[str], other: TableName) -> str:
+        """As a derived table, which the server indexes by itself."""
+        return f"(SELECT DISTINCT {self.dialect.quote_all([*key])} FROM {self.qualified(other)}) s"
+
+    def delete_matching(self, name: TableName, key: Sequence[str], other: TableName) -> str:
+        return f"DELETE t FROM {self.qualified(name)} t JOIN {self._staged_keys(key, other)} ON {self.same_key(key, 't', 's')}"
+
+    def update_matching(self, name: TableName, key: Sequence[str], columns: Sequence[str], other: TableName) -> str:
+        changes = ", ".join(f"t.{self.quote(column)} = s.{self.quote(column)}" for column in columns)
+        return f"UPDATE {self.qualified(name)} t JOIN {self.qualified(other)} s ON {self.same_key(key, 't', 's')} SET {changes}"

@@ -1,0 +1,141 @@
+"""MySQL's and MariaDB's types and limits."""
+
+import re
+from dataclasses import replace
+
+from haulage.engines.dialect import Dialect, spelled
+from haulage.engines.mysql.fitting import fitted
+from haulage.schema import Column, Kind, Table, TableName, Type, types
+from haulage.values.calendar import day_number
+from haulage.values.conversion import Limits
+
+_INTEGERS = {8: "tinyint", 16: "smallint", 24: "mediumint", 32: "int", 64: "bigint"}
+_BYTES = {"tiny": 255, "": 65_535, "medium": 16_777_215, "long": None}
+_GEOMETRIES = (
+    "geometry, point, linestring, polygon, multipoint, multilinestring, multipolygon, "
+    "geometrycollection, geomcollection"
+)
+_LABEL = re.compile(r"'((?:[^'\\]|''|\\.)*)'", re.DOTALL)
+_ESCAPES = {"''": "'", "\\n": "\n", "\\r": "\r", "\\0": "\0", "\\Z": "\x1a"}
+_LONGEST_VARCHAR = 16_383
+
+
+class MySqlDialect(Dialect):
+    name = sqlglot = platform = "mysql"
+    title = "MySQL"
+    types = {
+        **{name: Type(Kind.INTEGER, bits) for bits, name in _INTEGERS.items()},
+        "year": types.INT16,
+        "decimal": Type(Kind.DECIMAL, 10),
+        "float": types.FLOAT32,
+        "double": types.FLOAT64,
+        # CHAR drops trailing blanks when it is read, so it is not padded.
+        **spelled(types.TEXT, "char, varchar, tinytext, text, mediumtext, longtext"),
+        **spelled(types.BINARY, f"varbinary, tinyblob, blob, mediumblob, longblob, {_GEOMETRIES}"),
+        "binary": Type(Kind.BINARY, 1, padded=True),
+        "date": types.DATE,
+        "time": Type(Kind.TIME, 0),
+        "datetime": Type(Kind.TIMESTAMP, 0),
+        "timestamp": Type(Kind.TIMESTAMPTZ, 0),
+        "json": types.JSON,
+        "uuid": types.UUID,
+    }
+    type_aliases = {"integer": "int", "numeric": "decimal"}
+    name_limit = 64
+    has_schemas = False
+    index_names_per_table = True
+    instants_lack_zone = True
+    index_features = frozenset({"prefix"})
+    now = "CURRENT_TIMESTAMP(6)"
+    new_uuid = "uuid()"
+
+    def __init__(
+        self, *, is_mariadb: bool = False, collations: frozenset[str] = frozenset(), folds_table_names: bool = True
+    ) -> None:
+        self.is_mariadb = is_mariadb
+        self.collations = collations
+        self._folds_table_names = folds_table_names
+        # Under it, two texts are equal only if they are the same, as in the other engines.
+        self.exact_collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
+
+    def table_key(self, table: TableName) -> TableName:
+        return super().table_key(table) if self._folds_table_names else table
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def literal(self, text: str) -> str:
+        return super().literal(text.replace("\\", "\\\\"))
+
+    def parse_type(self, declared: str) -> Type:
+        lowered = declared.lower()
+        if lowered.startswith("enum("):
+            labels = (
+                re.sub(r"''|\\.", lambda match: _ESCAPES.get(match[0], match[0][1]), label)
+                for label in _LABEL.findall(declared)
+            )
+            return Type(Kind.ENUM, labels=tuple(labels))
+        if lowered.startswith("set("):
+            return types.TEXT
+        if lowered in ("tinyint(1)", "bit(1)", "bit", "boolean", "bool"):
+            return types.BOOLEAN
+        if lowered.startswith("bit("):
+            return Type(Kind.INTEGER, int(lowered[4:-1]), unsigned=True)
+        type = super().parse_type(re.sub(r" (unsigned|zerofill)| /\*.*\*/", "", lowered))
+        return replace(type, unsigned=True) if "unsigned" in lowered and type.kind is Kind.INTEGER else type
+
+    def spell(self, type: Type) -> str:
+        size = type.size or 0
+        match type.kind:
+            case Kind.BOOLEAN:
+                return "tinyint(1)"
+            case Kind.INTEGER:
+                return (
+                    next(name for bits, name in _INTEGERS.items() if bits >= (size or 64)) + " unsigned" * type.unsigned
+                )
+            case Kind.DECIMAL if 0 < size <= 65 and type.scale <= 30:
+                return f"decimal({size},{type.scale})"
+            case Kind.FLOAT:
+                return "float" if size == 32 else "double"
+            case Kind.TEXT if 0 < size <= _LONGEST_VARCHAR:
+                return f"varchar({size})"
+            case Kind.BINARY:
+                return f"varbinary({size})" if 0 < size <= _LONGEST_VARCHAR else "longblob"
+            case Kind.DATE:
+                return "date"
+            case Kind.TIME | Kind.TIMESTAMP | Kind.TIMESTAMPTZ:  # TIMESTAMP would end in 2038
+                return ("time" if type.kind is Kind.TIME else "datetime") + f"({min(size, 6)})" * bool(size)
+            case Kind.UUID:
+                return "char(36)"
+            case Kind.INTERVAL:
+                return "varchar(100)"
+            case Kind.ENUM if type.labels and all(map(_is_plain_label, type.labels)):
+                return f"enum({','.join(map(self.literal, type.labels))})"
+            case Kind.JSON | Kind.LIST | Kind.STRUCT | Kind.MAP:
+                return "json"
+        return "longtext"
+
+    def limits(self, column: Column) -> Limits:
+        word = column.native.partition("(")[0].lower()
+        most = _BYTES.get(word[:-4]) if word.endswith(("text", "blob")) else None
+        limits = Limits(trailing_blanks=word != "char", nan=False, infinity=False, end_of_day=True, max_bytes=most)
+        return replace(limits, days=(0, day_number(2038, 1, 18))) if word == "timestamp" else limits
+
+    def rewrites_json(self, column: Column) -> bool:
+        return column.type.kind is Kind.JSON and not self.is_mariadb
+
+    def default_clause(self, expression: str, column: Column) -> str:
+        is_constant = re.fullmatch(r"-?[\d.]+|b?'([^']|'')*'|TRUE|FALSE|NULL", expression)
+        is_long = column.native.endswith(("text", "blob", "json"))
+        return f"DEFAULT {expression}" if is_constant and not is_long else f"DEFAULT ({expression})"
+
+    def fit(self, table: Table) -> tuple[Table, list[str]]:
+        return fitted(table, self.collations)
+
+
+def _is_plain_label(label: str) -> bool:
+    """MySQL strips blanks from a label, reads a number as a position, and cannot show emoji in a definition."""
+    return label == label.rstrip() and not label.isdigit() and len(label) < 256 and max(label, default=" ") <= "\uffff"
+
+
+MYSQL = MySqlDialect()

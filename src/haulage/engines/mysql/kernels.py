@@ -1,0 +1,99 @@
+"""Takes MySQL's text rows apart. Each is a packet: three bytes of length, one of sequence, then its values.
+
+A value is 0xFB for NULL, or its length and its bytes. The decoders go down one column, and move each row's cursor on.
+"""
+
+from haulage.machine_code.compiler import copy, helper, kernel, load8, load16, load32, load64, store8, store32, store64
+
+_NULL = 0xFB
+
+
+@kernel
+def measure_rows(start: int, size: int, result: int) -> int:
+    """Counts whole row packets, up to one that ends the result, tells of an error or is continued."""
+    at, rows = start, 0
+    while at + 5 <= start + size:
+        length, first = load32(at) & 0xFFFFFF, load8(at + 4) & 255
+        if length == 0xFFFFFF or first >= 0xFE or at + 4 + length > start + size:
+            break
+        at += 4 + length
+        rows += 1
+    store64(result, at - start)
+    return rows
+
+
+@helper
+def _head(at: int) -> int:
+    """How many bytes a value's length takes."""
+    first = load8(at) & 255
+    return 1 if first <= _NULL else 3 if first == 0xFC else 4
+
+
+@helper
+def _length(at: int) -> int:
+    first = load8(at) & 255
+    if first <= _NULL:
+        return 0 if first == _NULL else first
+    return load16(at + 1) & 0xFFFF if first == 0xFC else (load32(at) >> 8) & 0xFFFFFF
+
+
+@kernel
+def find_rows(start: int, rows: int, columns: int, cursors: int, sizes: int) -> int:
+    """Sums each column's bytes. Returns 1 if the values do not fill their packet exactly."""
+    for row in range(rows):
+        at = start + 4
+        start = at + (load32(start) & 0xFFFFFF)
+        store64(cursors + row * 8, at)
+        for column in range(columns):
+            if at >= start or at + _head(at) > start:
+                return 1
+            length = _length(at)
+            store64(sizes + column * 8, load64(sizes + column * 8) + length)
+            at += _head(at) + length
+        if at != start:
+            return 1
+    return 0
+
+
+@kernel
+def decode_bytes(cursors: int, rows: int, valid: int, offsets: int, values: int) -> int:
+    end = 0
+    store32(offsets, 0)
+    for row in range(rows):
+        at = load64(cursors + row * 8)
+        length, first = _length(at), at + _head(at)
+        store8(valid + row, 0 if load8(at) & 255 == _NULL else 1)
+        copy(values + end, first, length)
+        end += length
+        store32(offsets + row * 4 + 4, end)
+        store64(cursors + row * 8, first + length)
+    return 0
+
+
+@kernel
+def decode_numbers(cursors: int, rows: int, valid: int, scale: int, width: int, values: int) -> int:
+    """For up to 18 digits, as integers of 8 or 16 bytes. Returns how many values are not such numbers."""
+    faults = 0
+    for row in range(rows):
+        at = load64(cursors + row * 8)
+        first = at + _head(at)
+        end = first + _length(at)
+        is_null = load8(at) & 255 == _NULL
+        is_negative = first < end and load8(first) == 45
+        number, decimals = 0, 0
+        for place in range(first + is_negative, end):
+            digit = load8(place) - 48
+            if digit == -2:
+                decimals = end - place - 1
+            elif 0 <= digit <= 9 and number < 100_000_000_000_000_000:
+                number = number * 10 + digit
+            else:
+                faults += 1
+        faults += not is_null and decimals != scale
+        number = -number if is_negative else number
+        store8(valid + row, 0 if is_null else 1)
+        store64(values + row * width, number)
+        if width == 16:
+            store64(values + row * width + 8, number >> 63)
+        store64(cursors + row * 8, end)
+    return faults

@@ -1,0 +1,61 @@
+"""Arrow batches as LOAD DATA's text or, where a server forbids that, as INSERT statements."""
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from haulage.engines.interface import Load
+from haulage.engines.mysql.dialect import MYSQL
+from haulage.schema import Column, Kind
+from haulage.values.csv_text import csv_bytes
+from haulage.values.formatting import concatenate, to_text
+from haulage.values.hexadecimal import to_hex
+
+_INSERT_BYTES = 1 << 20
+
+
+def _plain(array: pa.Array) -> pa.Array:
+    arrow = array.type
+    if arrow == pa.binary():
+        return to_hex(array)
+    if pa.types.is_timestamp(arrow):
+        return array.view(pa.timestamp(arrow.unit))
+    return array.cast({pa.bool_(): pa.int8(), pa.float32(): pa.float64()}.get(arrow, arrow))
+
+
+def _function(column: Column) -> str | None:
+    """What turns a field into the column's value, where that takes anything."""
+    return (
+        "UNHEX({})"
+        if column.type.kind is Kind.BINARY
+        else "CAST({} AS UNSIGNED)"
+        if column.native.startswith("bit")
+        else None
+    )
+
+
+def load_statement(load: Load) -> str:
+    fields, assignments = [], []
+    for position, column in enumerate(load.columns):
+        name, function = MYSQL.quote(column.name), _function(column)
+        fields.append(f"@v{position}" if function else name)
+        assignments += [f"{name} = {function.format(fields[-1])}"] if function else []
+    layout = "CHARACTER SET utf8mb4 FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '\"' ESCAPED BY '' LINES TERMINATED BY '\\n'"
+    setting = f" SET {', '.join(assignments)}" if assignments else ""
+    return f"LOAD DATA LOCAL INFILE 'rows' INTO TABLE {MYSQL.qualified(load.staging)} {layout} ({', '.join(fields)}){setting}"
+
+
+def load_text(batch: pa.RecordBatch) -> pa.Buffer:
+    return csv_bytes([*map(_plain, batch.columns)], null="NULL")
+
+
+def value_lists(batch: pa.RecordBatch, columns: Sequence[Column]) -> Iterator[str]:
+    literals = []
+    for array, column in zip(batch.columns, columns, strict=True):
+        escaped = pc.replace_substring(pc.replace_substring(to_text(_plain(array)), "\\", "\\\\"), "'", "''")
+        before, _, after = (_function(column) or "{}").partition("{}")
+        literals.append(concatenate(f"{before}'", escaped, f"'{after}").fill_null("NULL"))
+    rows = concatenate("(", pc.binary_join_element_wise(*literals, ","), ")")
+    step = max(1, len(rows) * _INSERT_BYTES // max(rows.nbytes, 1))
+    return (",".join(rows[start : start + step].to_pylist()) for start in range(0, len(rows), step))

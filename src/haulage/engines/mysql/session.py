@@ -1,0 +1,229 @@
+"""A MySQL connection.
+
+Rows are read and loaded in bulk below asyncmy's cursors, which would make a Python object of each value and can load
+only from a file. That uses private attributes of the driver, so its version is pinned.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import asyncmy
+from asyncmy.constants import CLIENT, COMMAND
+from asyncmy.cursors import SSCursor
+
+from haulage.engines.errors import Cause, EngineError
+from haulage.engines.interface import SqlLog
+from haulage.engines.mysql import MySqlSettings
+from haulage.engines.mysql.dialect import MySqlDialect
+from haulage.engines.settings import SslMode
+from haulage.engines.sql.event_loop import PrivateLoop
+from haulage.engines.sql.row_batches import Rows
+from haulage.engines.sql.session import Session
+
+_SETTINGS = (
+    "time_zone = '+00:00', net_write_timeout = 86400, net_read_timeout = 86400, wait_timeout = 604800, "
+    "sql_select_limit = 18446744073709551615"
+)
+# A zero in an identity column stays zero, and what one MySQL holds, another takes.
+_WRITING = (
+    "sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION', "
+    "lock_wait_timeout = 20, sql_safe_updates = 0"
+)
+_CAUSES = {
+    1062: Cause.DUPLICATE,
+    **dict.fromkeys((1050, 1060, 1061, 1826, 3822), Cause.EXISTS),
+    **dict.fromkeys(
+        (0, 1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1412, 1927, 2003, 2006, 2013, 2055), Cause.TRANSIENT
+    ),
+}
+_PACKET_BYTES = 512 << 10
+
+
+def address(settings: MySqlSettings) -> str:
+    return f"MySQL {settings.server}:{settings.port or 3306}/{settings.database}"
+
+
+class MySqlSession(Session):
+    def __init__(self, settings: MySqlSettings, log: SqlLog, *, read_only: bool) -> None:
+        super().__init__(log)
+        self._loop = PrivateLoop()
+        self._unread: Callable[[], None] | None = None
+        try:
+            self._connection = self._loop.run(_connect(settings, read_only))
+        except (OSError, asyncmy.errors.Error) as error:
+            self._loop.close()
+            translated = self.translate(error) or EngineError("")
+            raise EngineError(f"Cannot connect to {address(settings)}: {translated}", translated.cause) from error
+        self.is_mariadb = "mariadb" in self._connection.get_server_info().lower()
+        timeout = "max_statement_time" if self.is_mariadb else "max_execution_time"
+        mode = "TRANSACTION ISOLATION LEVEL " + ("REPEATABLE READ, READ ONLY" if read_only else "REPEATABLE READ")
+        self.execute(
+            f"SET {_SETTINGS}, {timeout} = 0, {'sql_mode = 0' if read_only else _WRITING}", f"SET SESSION {mode}"
+        )
+
+    def server_dialect(self) -> MySqlDialect:
+        collations = frozenset(
+            name for (name,) in self.query("SELECT collation_name FROM information_schema.collations")
+        )
+        folds = bool(int(self.value("SELECT @@lower_case_table_names")))
+        return MySqlDialect(is_mariadb=self.is_mariadb, collations=collations, folds_table_names=folds)
+
+    def location(self) -> str:
+        return f"mysql {self.query('SELECT @@hostname, @@port, @@datadir, database()')}"
+
+    def _open(self) -> Any:
+        if self._loop.is_closed:
+            raise ConnectionError("the connection is closed")
+        unread, self._unread = self._unread, None
+        if unread:  # the connection holds a snapshot, so it is worth reading past rows that nobody wanted
+            unread()
+        return self._connection
+
+    def _run(self, sql: str) -> None:
+        connection = self._open()
+
+        async def run() -> None:
+            await connection.query(sql)
+            while connection._result.has_next:
+                await connection.next_result()
+
+        self._loop.run(run())
+
+    def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        """Every value is text, or bytes where it is binary."""
+        self._run(sql)
+        return [*(self._connection._result.rows or ())]
+
+    def result_fields(self, sql: str) -> list[Any]:
+        with self.running(sql):
+            self._run(sql)
+            return [*self._connection._result.fields]
+
+    def translate(self, error: Exception) -> EngineError | None:
+        if isinstance(error, asyncmy.errors.Error):
+            code, text = error.args if len(error.args) == 2 else (0, error)
+            is_taken = code == 1005 and "121" in str(text)  # MariaDB's way to say that a foreign key's name is in use
+            return EngineError(str(text), Cause.EXISTS if is_taken else _CAUSES.get(code, Cause.OTHER))
+        return (
+            EngineError(f"The connection to MySQL was lost: {error}", Cause.TRANSIENT)
+            if isinstance(error, OSError)
+            else None
+        )
+
+    def close(self) -> None:
+        if not self._loop.is_closed:
+            with suppress(OSError, asyncmy.errors.Error):
+                if not self._unread:
+                    self._loop.run(self._connection.ensure_closed())
+            self._connection.close()
+            self._loop.close()
+
+    def _start(self, sql: str) -> Any:
+        cursor = self._open().cursor(SSCursor)
+        self._loop.run(cursor.execute(sql))
+        self._unread = lambda: self._loop.run(cursor.close())
+        return cursor
+
+    def rows(self, sql: str, consume: Callable[[Callable[[int], Rows]], Iterator[Any]]) -> Iterator[Any]:
+        with self.running(sql):
+            cursor = self._start(sql)
+            yield from consume(lambda count: self._loop.run(cursor.fetchmany(count)))
+            self._unread = None
+
+    def packets(
+        self, sql: str, measure: Callable[[bytes], tuple[int, int]], chunk_bytes: int
+    ) -> Iterator[tuple[bytes, int] | list[tuple[Any, ...]]]:
+        """Chunks of row packets with their count, and now and then a list of rows that the driver had to read.
+
+        `measure` gives the bytes and rows of the whole row packets at the start of a buffer.
+        """
+        with self.running(sql):
+            cursor, connection = self._start(sql), self._connection
+
+            async def gather() -> tuple[bytes, int, bool]:
+                pieces: list[memoryview] = []
+                size = rows = 0
+                while size < chunk_bytes:
+                    await connection._fill_buffer(5)
+                    protocol = connection._proto
+                    waiting = bytes(memoryview(protocol.buffer)[protocol.pos : protocol.length])
+                    used, count = measure(waiting)
+                    if not count:
+                        length = int.from_bytes(waiting[:3], "little")
+                        if length == 0xFFFFFF or len(waiting) >= length + 4:  # the end, an error or a row of 16 MB
+                            return b"".join(pieces), rows, False
+                        await connection._fill_buffer(length + 4)
+                        continue
+                    pieces.append(memoryview(waiting)[:used])
+                    protocol.pos += used
+                    connection._next_seq_id = (connection._next_seq_id + count) % 256
+                    size, rows = size + used, rows + count
+                return b"".join(pieces), rows, True
+
+            while True:
+                chunk, rows, is_plain = self._loop.run(gather())
+                if rows:
+                    yield chunk, rows
+                if is_plain:
+                    continue
+                if (row := self._loop.run(cursor.fetchone())) is None:
+                    break
+                yield [row, *(connection._result._take_pending_rows() or ())]
+            self._unread = None
+
+    def load(self, sql: str, chunks: Iterable[Any]) -> None:
+        """Runs LOAD DATA LOCAL with the chunks as its file."""
+        with self.running(sql):
+            connection = self._open()
+            self._loop.run(connection._execute_command(COMMAND.COM_QUERY, sql))
+            self._loop.run(connection.read_packet())
+            try:
+                for chunk in (memoryview(chunk) for chunk in chunks):
+                    for start in range(0, len(chunk), _PACKET_BYTES):
+                        connection.write_packet(bytes(chunk[start : start + _PACKET_BYTES]))
+                    self._loop.run(connection._proto.drain())
+            except BaseException:  # half a load cannot be left cleanly, so the connection goes with it
+                self._unread = self.close
+                self.close()
+                raise
+            connection.write_packet(b"")
+            answer = self._loop.run(connection._read_ok_packet())
+            self._refuse_warnings(answer.warning_count)
+
+    def insert(self, start: str, value_lists: Iterable[str]) -> None:
+        """The values stay out of the log."""
+        with self.running(f"{start}..."):
+            for values in value_lists:
+                self._run(start + values)
+                self._refuse_warnings(self._connection._result.warning_count)
+
+    def _refuse_warnings(self, count: int) -> None:
+        """Even in strict mode, the server cuts, rounds or skips some values with only a warning."""
+        if count:
+            raise EngineError(f"MySQL would change or skip a value: {self._fetch('SHOW WARNINGS LIMIT 1')[0][2]}")
+
+
+async def _connect(settings: MySqlSettings, read_only: bool) -> Any:
+    async def connect(tls: Any) -> Any:
+        return await asyncmy.connect(
+            host=settings.server,
+            port=settings.port or 3306,
+            database=settings.database,
+            user=settings.username or None,
+            password=settings.password.get_secret_value(),
+            ssl=tls,
+            conv={},
+            autocommit=True,
+            connect_timeout=20,
+            # The flag alone: the driver itself then sends no file, whatever a server asks for.
+            client_flag=CLIENT.MULTI_STATEMENTS | (0 if read_only else CLIENT.LOCAL_FILES),
+        )
+
+    if settings.tls_mode is SslMode.PREFER:
+        try:
+            return await connect(settings.tls_context())
+        except asyncmy.errors.Error as error:
+            if "SSL" not in str(error):
+                raise
+    return await connect(None if settings.tls_mode in (SslMode.DISABLE, SslMode.PREFER) else settings.tls_context())

@@ -1,0 +1,104 @@
+"""Reads MySQL in key ranges, on connections whose snapshots all began at one moment."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import pyarrow as pa
+
+from haulage.engines.errors import EngineError
+from haulage.engines.interface import Selection, Snapshot
+from haulage.engines.mysql import catalog, text_rows
+from haulage.engines.mysql.dialect import MYSQL
+from haulage.engines.mysql.session import MySqlSession
+from haulage.engines.sql.row_batches import row_batches
+from haulage.engines.sql.source import SqlSource
+from haulage.schema import Column, Kind, Table, TableName
+from haulage.values.batches import BATCH_BYTES
+
+_BEGIN = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
+_LOCK_TRIES = 40
+
+
+class MySqlSource(SqlSource):
+    session: MySqlSession
+
+    def __init__(self, connect: Callable[[], MySqlSession]) -> None:
+        super().__init__(connect(), MYSQL)
+        self._connect = connect
+        self._readers: list[MySqlSource] = []
+
+    def location(self) -> str:
+        return self.session.location()
+
+    def close(self) -> None:
+        for source in self._readers:
+            source.close()
+        super().close()
+
+    def names(self) -> dict[TableName, bool]:
+        return catalog.relations(self.session)
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return catalog.describe(self.session, names)
+
+    def describe_query(self, name: TableName, query: str) -> Table:
+        return catalog.describe_query(self.session, name, query)
+
+    def other_objects(self) -> list[str]:
+        return catalog.other_objects(self.session)
+
+    def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
+        """Several readers need the tables locked for an instant. Where that cannot be had, one reads everything."""
+        unprotected = [table.name.name for table in tables if table.hint not in ("", "InnoDB")]
+        caveat = f"{', '.join(unprotected)} can change while read, for lack of InnoDB" if unprotected else None
+        if readers > 1 and tables and not any(table.query for table in tables):
+            self._readers = [MySqlSource(self._connect) for _ in range(readers)]
+            if self._lock(tables):
+                for reader in self._readers:
+                    reader.session.execute(_BEGIN)
+                self.session.execute("UNLOCK TABLES")
+                return Snapshot(readers=tuple(self._readers), caveat=caveat)
+        self.session.execute(_BEGIN)
+        return Snapshot(readers=(self,), caveat=caveat)
+
+    def _lock(self, tables: Sequence[Table]) -> bool:
+        """A lock that waits would make the application's own writers deadlock, and only MariaDB can refuse to wait."""
+        names = ", ".join(f"{MYSQL.qualified(table.name)} READ" for table in tables)
+        statements = (
+            [f"LOCK TABLES {names} NOWAIT"]
+            if self.session.is_mariadb
+            else ["SET lock_wait_timeout = 1", f"LOCK TABLES {names}"]
+        )
+        for _ in range(_LOCK_TRIES if self.session.is_mariadb else 1):
+            try:
+                self.session.execute(*statements)
+                return True
+            except EngineError as error:
+                if "timeout" not in str(error):
+                    break
+                time.sleep(0.01)
+        return False
+
+    def rows_in(self, table: Table, part: str) -> int:
+        sql = f"EXPLAIN {self.select(Selection(table, part=part), ['*'])}"
+        return int(self.session.query(sql)[0][8 if self.session.is_mariadb else 9] or 0)
+
+    def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        columns = selection.table.columns
+        for chunk in self.session.packets(self.select(selection, map(_exact, columns)), text_rows.measure, BATCH_BYTES):
+            yield text_rows.from_rows(chunk, columns) if isinstance(chunk, list) else text_rows.decode(*chunk, columns)
+
+    def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        columns = selection.table.columns
+        sql = self.select(selection, map(_exact, columns))
+        return self.session.rows(
+            sql, lambda fetch: row_batches(fetch, lambda rows: text_rows.from_rows(rows, columns), columns)
+        )
+
+
+def _exact(column: Column) -> str:
+    """A FLOAT's own text has only six digits."""
+    name = MYSQL.quote(column.name)
+    if column.type.kind is Kind.FLOAT and column.native != "double":
+        return f"{name} + 0e0"
+    return f"{name} + 0" if column.native.startswith(("bit", "year")) else name

@@ -1,0 +1,155 @@
+"""Reads SQLite through one connection, in one transaction."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from haulage.engines.file_database import file_state
+from haulage.engines.interface import Selection, Snapshot
+from haulage.engines.sql.row_batches import Rows, row_batches
+from haulage.engines.sql.source import SqlSource
+from haulage.engines.sqlite import catalog
+from haulage.engines.sqlite.dialect import FLOAT_DIGITS, SQLITE, stores_text
+from haulage.engines.sqlite.session import SqliteSession
+from haulage.schema import Column, Kind, Table, TableName
+from haulage.values.batches import BATCH_BYTES, RawBatch
+
+_STORED_AS = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.int64(), Kind.FLOAT: pa.float64(), Kind.BINARY: pa.binary()}
+_RAW_ROWS = 256
+
+
+class SqliteSource(SqlSource):
+    session: SqliteSession
+
+    def __init__(self, session: SqliteSession, path: Path) -> None:
+        super().__init__(session, SQLITE)
+        self._path = path
+        self._stamp: str | None = None
+
+    def location(self) -> str:
+        return str(self._path)
+
+    def names(self) -> dict[TableName, bool]:
+        return catalog.relations(self.session)
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return catalog.describe(self.session, names)
+
+    def describe_query(self, name: TableName, query: str) -> Table:
+        return catalog.describe_query(self.session, name, query)
+
+    def other_objects(self) -> list[str]:
+        rows = self.session.query(
+            "SELECT type, name FROM pragma_table_list WHERE type IN ('view', 'virtual') ORDER BY 1, 2"
+        )
+        return [f"{'view' if kind == 'view' else 'virtual table'} {name}" for kind, name in rows]
+
+    def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
+        """One reader is enough: making Python values, not SQLite, sets the pace."""
+        before = self._file_state()
+        self.session.execute("BEGIN", "SELECT count(*) FROM sqlite_schema")
+        self._stamp = before if before == self._file_state() else None
+        return Snapshot(readers=(self,))
+
+    def _file_state(self) -> str:
+        return file_state(self._path, self._path.with_name(f"{self._path.name}-wal"))
+
+    def stamp(self, table: Table) -> str | None:
+        return None if table.is_view else self._stamp
+
+    def split(self, table: Table, count: int) -> list[str | None]:
+        if table.is_view or table.hint == catalog.WITHOUT_ROWID or "_rowid_" in map(str.lower, table.column_names):
+            return super().split(table, count)
+        step = max(table.estimated_rows // count, 1)
+        bounds: list[int] = []
+        for _ in range(count - 1):
+            rest = Selection(table, part=f"_rowid_ >= {bounds[-1]}" if bounds else None)
+            if (
+                bound := self.session.value(self.row_at(f"{self.select(rest, ['_rowid_'])} ORDER BY 1", step))
+            ) is not None:
+                bounds.append(bound)
+        ends = [-(2**63), *sorted({*bounds} - {-(2**63)}), 2**63]
+        return [f"_rowid_ BETWEEN {low} AND {high - 1}" for low, high in pairwise(ends)]
+
+    def _rows(
+        self, selection: Selection, expressions: list[str], consume: Callable[[Callable[[int], Rows]], Iterator[Any]]
+    ) -> Iterator[Any]:
+        sql = self.select(selection, expressions)
+        with self.session.running(sql), closing(self.session.connection.execute(sql, can_cache=False)) as cursor:
+            yield from consume(lambda count: list(islice(cursor, count)))
+
+    def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        columns = selection.table.columns
+        struct = pa.struct([(column.name, _STORED_AS.get(column.type.kind, pa.string())) for column in columns])
+
+        def convert(rows: Rows) -> pa.RecordBatch:
+            with suppress(pa.ArrowException):
+                return pa.RecordBatch.from_struct_array(pa.array(rows, struct))
+            return _by_column(rows, columns)
+
+        return self._rows(
+            selection, [*map(_expected_or_refused, columns)], lambda fetch: row_batches(fetch, convert, columns)
+        )
+
+    def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
+        columns = selection.table.columns
+        names = [SQLITE.quote(column.name) for column in columns]
+        return self._rows(
+            selection, names, lambda fetch: row_batches(fetch, lambda rows: _by_column(rows, columns), columns)
+        )
+
+    def read_raw(self, selection: Selection) -> Iterator[RawBatch]:
+        table = selection.table
+        row_bytes = max(table.estimated_bytes // max(table.estimated_rows, 1), 1)
+        count = max(1, min(_RAW_ROWS, BATCH_BYTES // row_bytes))
+
+        def batches(fetch: Callable[[int], Rows]) -> Iterator[RawBatch]:
+            while rows := fetch(count):
+                yield RawBatch(rows, len(rows), len(rows) * row_bytes)
+
+        return self._rows(selection, [*map(SQLITE.quote, table.column_names)], batches)
+
+
+def _expected_or_refused(column: Column) -> str:
+    """Arrow would cut a float that stands among integers, so such a value comes as text, which Arrow refuses."""
+    name, kind = SQLITE.quote(column.name), column.type.kind
+    if kind in (Kind.INTEGER, Kind.BOOLEAN) and not column.identity:
+        return f"iif(typeof({name}) = 'real', printf('%!.17g', {name}), {name})"
+    if kind is Kind.DECIMAL and not stores_text(column):
+        digits = f"printf('%.{FLOAT_DIGITS}g', {name})"
+        return f"CASE typeof({name}) WHEN 'real' THEN {digits} WHEN 'integer' THEN CAST({name} AS TEXT) ELSE {name} END"
+    return name
+
+
+def _by_column(rows: Rows, columns: Sequence[Column]) -> pa.RecordBatch:
+    return pa.record_batch(
+        [_array(*pair) for pair in zip(zip(*rows, strict=True), columns, strict=True)],
+        [column.name for column in columns],
+    )
+
+
+def _array(values: tuple[Any, ...], column: Column) -> pa.Array:
+    """Values of several storage classes come as text, or as bytes where some are bytes."""
+    classes = {*map(type, values)} - {type(None)}
+    kind = column.type.kind
+    if classes <= {str}:
+        return pa.array(values, pa.string())
+    if classes == {int} and kind in (Kind.INTEGER, Kind.BOOLEAN, Kind.DECIMAL):
+        return pa.array(values, pa.int64())
+    if classes == {float} and kind is Kind.FLOAT:
+        return pa.array(values, pa.float64())
+    spell = f"{{:.{FLOAT_DIGITS}g}}".format if kind is Kind.DECIMAL else repr
+    texts = [
+        spell(value)
+        if isinstance(value, float) and math.isfinite(value)
+        else str(value)
+        if isinstance(value, int | float)
+        else value
+        for value in values
+    ]
+    return pa.array(texts, pa.binary() if bytes in classes else pa.string())

@@ -1,0 +1,190 @@
+"""What a job can say. Attribute docstrings become the descriptions in the JSON Schema."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+
+from haulage.engines.registry import BLOCKS
+from haulage.engines.settings import Choice, Model, Settings
+from haulage.job.mappings import parse_rules
+
+MAX_WORKERS = 256
+MAX_SLICES = 10_000
+
+
+class NameCase(Choice):
+    NATURAL = "Natural"
+    KEEP = "Keep"
+    LOWER = "Lower"
+    UPPER = "Upper"
+
+
+class ExistingTables(Choice):
+    FAIL = "Fail"
+    REPLACE = "Replace"
+    TRUNCATE = "Truncate"
+    APPEND = "Append"
+
+
+class CopyingMode(Choice):
+    EVERYTHING = "Everything"
+    NONE = "None"
+    DELTA = "Delta"
+    SYNC = "Sync"
+
+
+class DeltaBy(Choice):
+    ALL_KEYS = "AllKeys"
+    HIGHEST_KEY = "HighestKey"
+
+
+class UnfitValues(Choice):
+    FAIL = "Fail"
+    NULL = "Null"
+    REJECT = "Reject"
+
+
+def _valid_rules(text: str) -> str:
+    parse_rules(text)
+    return text
+
+
+def _listed(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+Rules = Annotated[str, AfterValidator(_valid_rules)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=tuple[str, ...] | str)]
+Text = Annotated[str, AfterValidator(str.strip)]
+
+
+class TableEntry(Model):
+    name: Text = Field(min_length=1)
+    """A table or view, with or without its schema. `*` stands for any text."""
+    where: Text = ""
+    """Only rows of which this holds, in the source's SQL."""
+    options: Text = ""
+    """Synapse's table options, such as DISTRIBUTION = ROUND_ROBIN."""
+    exclude: bool | Names = False
+    """True leaves these tables out. A list leaves out tables where Name holds `*`, and columns otherwise."""
+    columns: Names = ()
+    """Only these columns, in this order."""
+    query: Text = ""
+    """A SELECT that gives the rows. Name is then the new table's name."""
+    key: Names = ()
+    """The columns that tell rows apart, where the table has no primary key."""
+    unfit_values: UnfitValues | Mapping[str, UnfitValues] | None = None
+    """As in Options: for this table, or by column."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, given: Any) -> Any:
+        return {"Name": given} if isinstance(given, str) else given
+
+
+if TYPE_CHECKING:
+    _Blocks = Model
+else:
+    _Blocks = create_model(
+        "Blocks", __base__=Model, **{name: (block | None, Field(None, alias=name)) for name, block in BLOCKS.items()}
+    )
+
+
+class Connection(_Blocks):
+    """Holds exactly one connection block."""
+
+    @model_validator(mode="after")
+    def _one_block(self) -> Self:
+        if len(given := [name for name in BLOCKS if getattr(self, name)]) != 1:
+            found = f"it has {' and '.join(given)}" if given else f"add one of {', '.join(BLOCKS)}"
+            raise ValueError(f"it needs exactly one connection block: {found}")
+        return self
+
+    @property
+    def settings(self) -> Settings:
+        return next(block for name in BLOCKS if isinstance(block := getattr(self, name), Settings))
+
+
+class SourceEntry(Connection):
+    alias: Text = ""
+    """What `{alias}` stands for in mappings. The default is the database's name."""
+    tables: tuple[TableEntry, ...] | None = None
+    """Without it, all tables are copied."""
+
+
+class Options(Model):
+    summary_log_filename: Text = "summary.log"
+    error_log_filename: Text = "error.log"
+    warning_log_filename: Text = "warning.log"
+    sql_log_filename: Text = "sql.log"
+    error_sql_log_filename: Text = "errorsql.log"
+    json_log_filename: Text = "details.json"
+    schema_mapping: Rules = ""
+    """Rules of the form old=new, split by semicolons or new lines."""
+    table_name_mapping: Rules = ""
+    column_name_mapping: Rules = ""
+    data_type_mapping: Rules = ""
+    default_values_mapping: Rules = ""
+    table_slices: int | None = Field(None, ge=0, le=MAX_SLICES)
+    """The most slices per table. The default follows from the table's size."""
+    table_slice_min_mb: float | None = Field(None, ge=0, alias="TableSliceMinMB", allow_inf_nan=False)
+    """No slice is planned smaller than this."""
+    file_table_row_limit: int | None = Field(None, ge=0)
+    """The most rows in one Parquet or CSV file."""
+    dry_run: bool = False
+    """Print the plan and change nothing."""
+    data_copying_mode: CopyingMode = CopyingMode.EVERYTHING
+    """None makes the schema only. Delta adds missing rows. Sync also updates and deletes."""
+    delta_by: DeltaBy = DeltaBy.ALL_KEYS
+    """HighestKey looks only above the target's highest key, and so misses late commits."""
+    name_case: NameCase = NameCase.NATURAL
+    """Natural is the case that needs no quoting on the target."""
+    existing_tables: ExistingTables = ExistingTables.FAIL
+    """What happens to a target table that holds rows."""
+    indexes: bool = True
+    """False leaves out keys and indexes."""
+    unfit_values: UnfitValues = UnfitValues.FAIL
+    """What happens to a value that the target cannot hold unchanged."""
+    workers: int | None = Field(None, ge=1, le=MAX_WORKERS)
+    """How many slices run at once. The default is the core count."""
+
+    @property
+    def is_incremental(self) -> bool:
+        return self.data_copying_mode in (CopyingMode.DELTA, CopyingMode.SYNC)
+
+
+class LineageSink(Model):
+    type: str
+    """A DataHub sink, such as datahub-rest or file."""
+    config: dict[str, Any] = Field({}, repr=False)
+
+
+class Job(Model):
+    """A haulage job."""
+
+    json_schema: str = Field("", alias="$schema")
+    name: Text = ""
+    """Names the logs' folder and the job in the catalog. The default is the file's stem."""
+    source: SourceEntry | None = None
+    sources: tuple[SourceEntry, ...] = ()
+    target: Connection
+    options: Options = Field(default_factory=Options)
+    lineage: bool | LineageSink = True
+    """True records each run in the embedded catalog."""
+
+    @model_validator(mode="after")
+    def _has_sources(self) -> Self:
+        if bool(self.source) == bool(self.sources):
+            raise ValueError("A job needs either Source or Sources")
+        aliases = [source.alias.lower() for source in self.sources if source.alias]
+        if len({*aliases}) < len(aliases):
+            raise ValueError("Two Sources have the same Alias")
+        return self
+
+    @property
+    def all_sources(self) -> tuple[SourceEntry, ...]:
+        return (self.source,) if self.source else self.sources
+
+    def with_options(self, **changes: Any) -> "Job":
+        return self.model_copy(update={"options": self.options.model_copy(update=changes)})

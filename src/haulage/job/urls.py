@@ -1,0 +1,71 @@
+"""The connection blocks that the URLs and paths of `haulage copy` stand for."""
+
+import copy
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+from haulage.engines.registry import BLOCKS
+from haulage.errors import UsageError
+from haulage.job.model import Job
+from haulage.job.reading import validated
+
+_SCHEME = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?:(.*)", re.IGNORECASE | re.DOTALL)  # one letter is a drive
+
+
+def job_from_urls(source: str, target: str, tables: Sequence[str]) -> tuple[dict[str, Any], Job]:
+    """The job as a document and as read. Nothing in a URL is taken for a placeholder."""
+    listed = {"Tables": [{"Name": name} for name in tables]} if tables else {}
+    document = {"Source": {**block_from_url(source), **listed}, "Target": block_from_url(target)}
+    job = validated(Job, document)
+    assert job.source
+    ends = [end.settings.engine() for end in (job.source, job.target)]
+    name = " to ".join(f"{engine.dialect.title} {engine.database}" for engine in ends)
+    return document, job.model_copy(update={"name": name.replace(" ", "-").lower()})
+
+
+def without_secrets(document: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """With `${NAME}` in place of each secret, and those names."""
+    document, variables = copy.deepcopy(document), []
+    for end, connection in document.items():
+        block = next(block for name, block in connection.items() if name in BLOCKS)
+        for key in block:
+            if key.lower() in ("password", "connectionstring"):
+                variables.append(f"{end}_{key}".upper())
+                block[key] = f"${{{variables[-1]}}}"
+    return document, variables
+
+
+def block_from_url(text: str) -> dict[str, dict[str, Any]]:
+    """Errors never quote the URL, which may hold a password."""
+    scheme = _SCHEME.fullmatch(text)
+    for name, settings in BLOCKS.items():
+        if scheme and scheme[1].lower() in settings.url_schemes:
+            if not settings.file_suffixes:
+                return {name: _server_block(name, text)}
+            # As in SQLAlchemy, sqlite:///a.db is relative and sqlite:////a.db is absolute.
+            return {
+                name: settings.block_from_url(
+                    SplitResult(scheme[1].lower(), "", re.sub("^///?", "", scheme[2]), "", "")
+                )
+            }
+        if not scheme and Path(text).suffix.lower() in settings.file_suffixes:
+            return {name: settings.block_from_url(SplitResult("", "", text, "", ""))}
+    schemes = ", ".join(f"{settings.url_schemes[0]}:" for settings in dict.fromkeys(BLOCKS.values()))
+    what = f"The scheme {scheme[1]}: is not known" if scheme else "A source or target has no scheme or known suffix"
+    raise UsageError(f"{what}. Start it with one of {schemes}")
+
+
+def _server_block(name: str, text: str) -> dict[str, Any]:
+    try:
+        url = urlsplit(text, allow_fragments=False)
+        if "@" in url.path or ("@" in url.query and "=" not in url.query.partition("@")[0]):
+            raise ValueError("part of the password was taken for the path")
+        return BLOCKS[name].block_from_url(url)
+    except ValueError:
+        raise UsageError(
+            f"The {name} URL is not of the form scheme://user:password@host:port/database. "
+            "In a password, write / as %2F, ? as %3F and [ as %5B."
+        ) from None

@@ -1,0 +1,1 @@
+"""Plans, copies, publishes and verifies tables. It names no engine."""

@@ -1,0 +1,99 @@
+"""Fills one table's staging."""
+
+import re
+import time
+from pathlib import Path
+
+from haulage.engines.dialect import short_hash
+from haulage.engines.interface import Action, Remark
+from haulage.errors import HaulageError
+from haulage.transfer.connections import Side
+from haulage.transfer.crew import Crew
+from haulage.transfer.plan import TablePlan
+from haulage.transfer.results import TableResult
+from haulage.transfer.scheduling import Order, Steps
+from haulage.transfer.slices import CopySlice, FinishTable, Written
+from haulage.values.batches import BATCH_BYTES
+
+
+def record_remark(result: TableResult, remark: Remark) -> None:
+    (result.errors if remark.is_fault else result.notes).append(remark.text)
+
+
+class TableLoad:
+    def __init__(self, crew: Crew, table: TablePlan, target: Side, result: TableResult, rejects: Path) -> None:
+        self._crew = crew
+        self._table = table
+        self._target = target
+        self._result = result
+        self._rejects = rejects
+        self._picked = 0
+        self._is_finished = False
+
+    def steps(self, parts: list[str | None], kept: dict[str, int]) -> Steps:
+        """With no parts, the table gets no rows."""
+        table, result, crew = self._table, self._result, self._crew
+        result.started, result.rows, result.kept_slices = time.time(), sum(kept.values()), len(kept)
+        crew.observer.advanced(result.target, result.rows)
+        if crew.options.is_incremental and table.load.action is not Action.REPLACE:
+            yield from self._changes()
+        else:
+            result.slices = len(parts)
+            has_one_writer = self._target.engine.dialect.writers == 1
+            reads_ahead = table.source.estimated_bytes > BATCH_BYTES and (
+                has_one_writer or len(parts) < crew.workers.count
+            )
+            side, engine = crew.sides[table.source_number], self._target.engine
+            groups: list[tuple[str | None, ...]] = [(part,) for part in parts] or [()]
+            slices = [
+                CopySlice(table, side, engine, f"{number:05}", group, None, len(groups) == 1, reads_ahead)
+                for number, group in enumerate(groups)
+            ]
+            yield [Order(one, self._written) for one in slices if one.id not in kept]
+        if not self._is_finished:
+            yield [Order(FinishTable(self._target.engine, table.load, result.rows), self._finished)]
+        result.ended = time.time()
+
+    def _changes(self) -> Steps:
+        from haulage.transfer.changes import find_changes
+
+        table, result = self._table, self._result
+        changes = yield from find_changes(self._crew, table, self._target)
+        result.notes += changes.notes
+        yield [Order(one, self._written) for one in changes.writes] + [
+            Order(one, self._removed) for one in changes.removals
+        ]
+        if self._picked != changes.expected:
+            raise HaulageError(
+                f"{changes.expected:,} rows differed, but {self._picked:,} were found again: "
+                "the source changed meanwhile. Run the job again."
+            )
+        if table.load.removals and result.deleted:
+            yield [Order(FinishTable(self._target.engine, table.load.removals, result.deleted))]
+
+    def _removed(self, written: Written) -> None:
+        self._result.deleted += written.rows
+
+    def _written(self, written: Written) -> None:
+        result, tally = self._result, written.tally
+        result.rows += written.rows
+        result.bytes += written.bytes
+        result.nulled += tally.nulled
+        self._picked += written.picked
+        if not self._crew.workers.is_local:
+            self._crew.observer.advanced(result.target, written.rows)
+        if tally.rejected:
+            plain = re.sub(r"[^\w.-]", "_", result.target)[:80]
+            stem = plain if plain == result.target.lower() else f"{plain}-{short_hash(result.target, 6)}"
+            result.reject_file = self._rejects / f"rejects-{stem}.jsonl"
+            self._rejects.mkdir(parents=True, exist_ok=True)
+            with result.reject_file.open("ab" if result.rejected else "wb") as file:
+                file.writelines(tally.rejects.chunks(BATCH_BYTES))
+            result.rejected += tally.rejected
+        if written.remarks is not None:
+            self._finished(written.remarks)
+
+    def _finished(self, remarks: list[Remark]) -> None:
+        self._is_finished = True
+        for remark in remarks:
+            record_remark(self._result, remark)

@@ -1,0 +1,84 @@
+"""What a run will do, as plain data."""
+
+from dataclasses import dataclass, field, replace
+
+from haulage.engines.interface import Engine, Load, Selection
+from haulage.job.model import UnfitValues
+from haulage.schema import Column, Table, TableName
+from haulage.values.conversion import Conversion
+
+
+@dataclass(frozen=True)
+class ColumnPlan:
+    source: Column
+    target: Column
+    conversion: Conversion
+    on_unfit: UnfitValues = UnfitValues.FAIL
+    json_is_rewritten: bool = False
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    source_number: int
+    source: Table
+    """With all the columns that the job covers, generated ones too."""
+    where: str | None
+    columns: tuple[ColumnPlan, ...]
+    """Those whose values are copied."""
+    load: Load
+    key: tuple[str, ...]
+    """The source's names of the columns that tell rows apart."""
+    new_names: dict[str, str]
+    """The target's name for each of the source's columns."""
+    is_whole: bool = True
+    passes_through: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> TableName:
+        return self.load.table.name
+
+    @property
+    def alters_rows(self) -> bool:
+        return any(column.on_unfit is not UnfitValues.FAIL for column in self.columns)
+
+    def onto(self, stored: Table | None) -> "TablePlan":
+        """The same with the columns' nullability as the target has it now."""
+        nullable = {column.name for column in stored.columns if column.nullable} if stored else set()
+        return self.allowing_null({column.target.name for column in self.columns} & nullable)
+
+    def allowing_null(self, target_names: set[str]) -> "TablePlan":
+        def relaxed(columns: tuple[Column, ...]) -> tuple[Column, ...]:
+            return tuple(
+                replace(column, nullable=True) if column.name in target_names else column for column in columns
+            )
+
+        table, origin = (
+            replace(whole, columns=relaxed(whole.columns)) for whole in (self.load.table, self.load.origin)
+        )
+        load = replace(self.load, table=table, origin=origin, columns=relaxed(self.load.columns))
+        columns = tuple(
+            replace(column, target=target, conversion=replace(column.conversion, nullable=target.nullable))
+            for column, target in zip(self.columns, load.columns, strict=True)
+        )
+        return replace(self, columns=columns, load=load)
+
+    def selection(self, part: str | None = None) -> Selection:
+        return Selection(
+            replace(self.source, columns=tuple(column.source for column in self.columns)), self.where, part
+        )
+
+    def narrowed(self, source_names: tuple[str, ...]) -> "TablePlan":
+        """The same for only these columns, in this order."""
+        by_name = {column.source.name: column for column in self.columns}
+        return replace(self, columns=tuple(by_name[name] for name in source_names), passes_through=False)
+
+
+@dataclass(frozen=True)
+class Plan:
+    sources: tuple[Engine, ...]
+    target: Engine
+    tables: tuple[TablePlan, ...]
+    warnings: tuple[str, ...] = ()
+    filled: frozenset[TableName] = field(default_factory=frozenset)
+    """The target tables that hold rows."""
