@@ -21,6 +21,8 @@ TOOLS = ROOT / ".tools"
 DEBIAN_PACKAGES = {
     "postgresql": "/usr/lib/postgresql",
     "mariadb-server": "/usr/sbin/mariadbd",
+    "libltdl7": "/usr/share/doc/libltdl7",
+    "libgssapi-krb5-2": "/usr/share/doc/libgssapi-krb5-2",
 }
 
 
@@ -64,6 +66,18 @@ def apt_install(packages: dict[str, str]) -> None:
         subprocess.run([*apt_get, *arguments], stdout=subprocess.DEVNULL, check=False)
 
 
+def install_azurite() -> None:
+    folder = TOOLS / "azurite"
+    if (folder / "node_modules" / ".bin" / "azurite-blob").exists():
+        return
+    if not shutil.which("npm"):
+        apt_install({"npm": "/usr/bin/npm"})
+    if npm := shutil.which("npm"):
+        print("Installing Azurite with npm ...", flush=True)
+        quietly = ["--silent", "--no-audit", "--no-fund", "--no-update-notifier"]
+        subprocess.run([npm, "install", *quietly, "--prefix", str(folder), "azurite@3.35.0"], check=False)
+
+
 def demo(arguments: list[str]) -> None:
     pip_install("-e", ".")
     run(program("haulage"), "demo", *arguments)
@@ -72,6 +86,7 @@ def demo(arguments: list[str]) -> None:
 def test(arguments: list[str]) -> None:
     pip_install("-e", ".[dev]")
     apt_install(DEBIAN_PACKAGES)
+    install_azurite()
     run(program("python"), "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "4", *arguments)
 
 
