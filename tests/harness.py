@@ -21,6 +21,8 @@ class Database(ABC):
     """Its connection block, such as {"SQLite": {"Path": ...}}."""
     url: str
     """For `haulage copy`."""
+    gaps = {}
+    """Conformance tests that cannot pass, each with its reason. A type case is "postgres CASE" or "CASE to postgres"."""
 
     @abstractmethod
     def execute(self, sql):

@@ -53,7 +53,7 @@ AS_KIND = {
     "json": lambda value: json.loads(value) if isinstance(value, str) else value,
     "array": _array,
 }
-_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
 _KINDS = [
     (bool | int | Decimal, "number"),
     (float, "float"),
@@ -91,4 +91,4 @@ def assert_same_rows(expected, actual, place=""):
         )
 
     for wanted, found in zip(plain(expected), plain(actual), strict=True):
-        assert found == wanted, place
+        assert found == wanted, f"{place}: {found} for {wanted}"

@@ -104,6 +104,14 @@ class MySql(Database):
             [program("mariadb"), *login, "--default-character-set=utf8mb4", self.name], input=script, check=True
         )
 
+    def rows(self, table):
+        """A FLOAT's own text has only six digits."""
+        quoted = '"' + table.replace('"', '""') + '"'
+        columns = [('"' + row[0].replace('"', '""') + '"', row[1]) for row in self.query(f"SHOW COLUMNS FROM {quoted}")]
+        return self.query(
+            f"SELECT {', '.join(name + ' + 0e0' * (type == 'float') for name, type in columns)} FROM {quoted}"
+        )
+
     def tables(self):
         return {name for name, kind in self.query("SHOW FULL TABLES") if kind == "BASE TABLE"}
 

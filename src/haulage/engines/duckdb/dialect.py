@@ -104,7 +104,8 @@ class DuckDbDialect(Dialect):
             case Kind.MAP:
                 return f"MAP({', '.join(members)})"
             case Kind.STRUCT:
-                return f"STRUCT({', '.join(f'{self.quote(name)} {member}' for (name, _), member in zip(type.fields, members, strict=True))})"
+                named = (f"{self.quote(name)} {member}" for (name, _), member in zip(type.fields, members, strict=True))
+                return f"STRUCT({', '.join(named)})"
         return common_spelling(type).upper()
 
     def limits(self, column: Column) -> Limits:

@@ -4,8 +4,8 @@ A swap is noted in a file before it begins. While that note exists the swap is d
 """
 
 import json
-import time
 from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from haulage.engines.errors import EngineError
@@ -153,7 +153,8 @@ class FilesTarget(Target):
             removed, rewritten = Merge(self._store, self._format, load).rewrite()
             parts += rewritten
         parts = parts or staging.write_parts([], load.table.columns, even_if_empty=True)
-        stem = f"part-{time.strftime('%Y%m%d%H%M%S', time.gmtime())}{time.time_ns() // 10**6 % 1000:03}-{load.staging.name.rpartition('_')[2]}"
+        moment = datetime.now(UTC).strftime("%Y%m%d%H%M%S%f")[:-3]
+        stem = f"part-{moment}-{load.staging.name.rpartition('_')[2]}"
         added = [(f"{stem}-{number:05}{self._format.suffix}", path) for number, (path, _) in enumerate(parts)]
         folder = layout.folder_of(load.table.name)
         for name, content in self._format.side_files(load).items():

@@ -37,8 +37,11 @@ def _function(column: Column) -> str | None:
 
 def load_statement(load: Load) -> str:
     fields, assignments = [], []
+    has_assignments = any(map(_function, load.columns))
     for position, column in enumerate(load.columns):
         name, function = MYSQL.quote(column.name), _function(column)
+        if column.identity and has_assignments:  # with a SET clause, MariaDB numbers a 0 anew unless the clause sets it
+            function = "{}"
         fields.append(f"@v{position}" if function else name)
         assignments += [f"{name} = {function.format(fields[-1])}"] if function else []
     layout = "CHARACTER SET utf8mb4 FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '\"' ESCAPED BY '' LINES TERMINATED BY '\\n'"

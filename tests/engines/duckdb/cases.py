@@ -1,0 +1,32 @@
+from tests.conformance.case import TEXTS, Case, quoted
+
+AS_TEXT = "v::VARCHAR"
+CASES = [
+    Case("BOOLEAN", ["true", "false"], "number"),
+    Case("TINYINT", ["-128", "127"], "number"),
+    Case("UINTEGER", ["4294967295"], "number"),
+    Case("UBIGINT", ["18446744073709551615"], "number"),
+    Case("HUGEINT", quoted("170141183460469231731687303715884105727", "-1"), "number"),
+    Case("DECIMAL(4,1)", ["-999.9"], "number"),
+    Case("DECIMAL(38,10)", quoted("9" * 28 + "." + "9" * 10), "number"),
+    Case("FLOAT", ["0.5", "16777215"], "float32"),
+    Case("DOUBLE", quoted("0.30000000000000004", "1e308"), "float"),
+    Case("VARCHAR", quoted(*TEXTS), "text"),
+    Case("BLOB", ["''", "'\\x00\\xFF'"], "bytes"),
+    Case("DATE", quoted("0001-01-01", "9999-12-31"), "instant"),
+    Case("DATE", quoted("infinity"), None, "mysql parquet", "infinite"),
+    Case("TIME", quoted("23:59:59.999999"), "clock"),
+    Case("TIMESTAMP_S", quoted("2024-01-02 03:04:05"), "instant"),
+    Case("TIMESTAMP_NS", quoted("2024-01-02 03:04:05.123456"), "instant"),
+    Case("TIMESTAMP_NS", quoted("2024-01-02 03:04:05.123456789"), None, "postgres mysql", "nanoseconds"),
+    Case("TIMESTAMPTZ", quoted("2020-04-22 09:16:20.656666+05:30"), "instant"),
+    Case("INTERVAL", quoted("1 year 2 months 3 days 04:05:06.000007", "-1 month 1 day -0.5 seconds"), None),
+    Case("UUID", quoted("9c0c9eed-feac-474e-9ad7-c5b9280424d1"), "uuid"),
+    Case("JSON", quoted('{"a": [1, 2.50]}'), None),
+    Case("ENUM('a', 'it''s')", quoted("a", "it's"), "text"),
+    Case("INTEGER[]", ["[]", "[1, NULL]"], "json"),
+    Case('STRUCT(a INTEGER, "b c" VARCHAR[])', ["{a: 1, 'b c': ['x\"y', NULL]}"], "json"),
+    Case("MAP(VARCHAR, DOUBLE)", ["MAP {'k': 1.5}"], "json"),
+    Case("UUID[]", ["['9c0c9eed-feac-474e-9ad7-c5b9280424d1']"], None),
+    Case("BIT", quoted("0101"), None),
+]

@@ -1,0 +1,89 @@
+"""Delta and Sync, beyond what the conformance suite asks of every engine."""
+
+import pytest
+
+import haulage
+from haulage.engines.errors import EngineError
+from haulage.engines.sqlite.source import SqliteSource
+from tests.harness import copy, job
+
+
+@pytest.mark.parametrize("by", ["AllKeys", "HighestKey"])
+def test_ties_and_fine_timestamps_are_neither_skipped_nor_repeated(postgres, new_database, by):
+    postgres.execute("""CREATE TABLE t (at timestamp, n int, changed date, PRIMARY KEY (at, n));
+        INSERT INTO t VALUES ('2024-08-17 20:46:48.338617', 5, '2024-01-01')""")
+    target = new_database("mysql")
+    run = lambda: copy(postgres, target, DataCopyingMode="Delta", DeltaBy=by).rows  # noqa: E731
+    assert (run(), run()) == (1, 0)
+    postgres.execute(
+        "INSERT INTO t VALUES ('2024-08-17 20:46:48.338617', 6, NULL), ('2024-08-17 20:46:48.338618', 1, NULL)"
+    )
+    assert (run(), run(), len(target.rows("t"))) == (2, 0, 3)
+
+
+def test_highest_key_is_not_trusted_for_text(source, postgres):
+    source.execute("CREATE TABLE t (k TEXT PRIMARY KEY); INSERT INTO t VALUES ('b')")
+    copy(source, postgres)
+    source.execute("INSERT INTO t VALUES ('C')")
+    [table] = copy(source, postgres, DataCopyingMode="Delta", DeltaBy="HighestKey").tables
+    assert table.rows == 1 and "all keys were compared" in table.notes[0]
+
+
+def test_few_changes_among_many_rows(postgres, new_database):
+    postgres.execute(
+        "CREATE TABLE t AS SELECT i AS id, i AS v, i AS u FROM generate_series(-5, "
+        "60000) i; ALTER TABLE t ADD PRIMARY KEY (id), ADD UNIQUE (u)"
+    )
+    target = new_database("postgres")
+    copy(postgres, target)
+    [(first,)] = target.query("SELECT max(xmin::text::int) FROM t")
+    postgres.execute("""UPDATE t SET v = -v WHERE id % 40 = 1; DELETE FROM t WHERE id % 1000 = 7;
+        UPDATE t SET u = NULL WHERE id = 2; UPDATE t SET u = 2 WHERE id = 3; UPDATE t SET u = 3 WHERE id = 2""")
+    [table] = haulage.run(job(postgres, target, DataCopyingMode="Sync"), verify=True).tables
+    assert (table.ok, table.rows, table.deleted) == (True, 1502, 60)
+    assert target.query(f"SELECT count(*) FROM t WHERE xmin::text::int > {first}") == [(1502,)]
+
+
+@pytest.mark.parametrize("engine", ["parquet", "csv"])
+def test_sync_rewrites_only_the_files_that_hold_changes(postgres, new_database, engine):
+    postgres.execute(
+        "CREATE TABLE t AS SELECT i AS id, i AS v FROM generate_series(1, 100) i; ALTER TABLE t ADD PRIMARY KEY (id)"
+    )
+    lake = new_database(engine)
+    copy(postgres, lake, FileTableRowLimit=10)
+    before = lake.files("t")
+    postgres.execute("UPDATE t SET v = 0 WHERE id = 15; DELETE FROM t WHERE id > 90")
+    assert haulage.run(job(postgres, lake, DataCopyingMode="Sync"), verify=True).ok
+    assert len(before) == 10
+    assert [file for file in before if not file.exists()] == [before[1], before[9]]
+
+
+def test_a_read_that_fails_half_way_deletes_nothing(source, postgres, monkeypatch):
+    source.execute("CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+    copy(source, postgres)
+    read = SqliteSource.read
+
+    def broken(self, selection):
+        yield next(read(self, selection))[:1]
+        raise EngineError("disk I/O error")
+
+    monkeypatch.setattr(SqliteSource, "read", broken)
+    assert "disk I/O error" in haulage.run(job(source, postgres, DataCopyingMode="Sync")).errors[0]
+    assert len(postgres.rows("t")) == 2
+
+
+def test_a_key_that_repeats_is_refused(source, new_database):
+    source.execute("CREATE TABLE t (id INT, v INT); INSERT INTO t VALUES (1, 1)")
+    lake, tables = new_database("parquet"), [{"Name": "t", "Key": ["id"]}]
+    copy(source, lake, tables)
+    source.execute("INSERT INTO t VALUES (1, 2)")
+    assert "the same key" in haulage.run(job(source, lake, tables, DataCopyingMode="Sync")).errors[0]
+
+
+def test_sync_does_not_cascade_into_other_tables(source, postgres):
+    source.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
+    copy(source, postgres)
+    postgres.execute("CREATE TABLE mine (t bigint REFERENCES t ON DELETE CASCADE); INSERT INTO mine VALUES (1)")
+    source.execute("UPDATE t SET v = 2")
+    copy(source, postgres, DataCopyingMode="Sync")
+    assert (postgres.rows("t"), postgres.rows("mine")) == ([(1, 2)], [(1,)])
