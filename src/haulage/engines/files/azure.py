@@ -133,7 +133,7 @@ class AzureStore(Store):
 
         def fetch(offset: int, length: int) -> bytes:
             with self._asking(file.path):
-                return blob.download_blob(offset, length, decompress=False, **same).readall()
+                return bytes(blob.download_blob(offset, length, decompress=False, **same).readall())
 
         with self._asking(file.path):
             blob.get_blob_properties(**same)
@@ -288,6 +288,9 @@ class _Ranges(io.RawIOBase):
 class _Blocks(io.RawIOBase):
     def __init__(self, send: Callable[[bytes], None]) -> None:
         self._send, self._held, self._size = send, bytearray(), 0
+
+    def writable(self) -> bool:
+        return True
 
     def tell(self) -> int:
         return self._size
