@@ -21,6 +21,7 @@ TOOLS = ROOT / ".tools"
 DEBIAN_PACKAGES = {
     "postgresql": "/usr/lib/postgresql",
     "mariadb-server": "/usr/sbin/mariadbd",
+    "chromium": "/usr/bin/chromium",
     "libltdl7": "/usr/share/doc/libltdl7",
     "libgssapi-krb5-2": "/usr/share/doc/libgssapi-krb5-2",
 }

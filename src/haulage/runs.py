@@ -26,6 +26,7 @@ class DatasetName(TypedDict):
     """For files: the folder."""
     schema: str
     name: str
+    """For files: the path within the folder."""
 
 
 class DatasetRecord(DatasetName):
@@ -34,17 +35,22 @@ class DatasetRecord(DatasetName):
     comment: str | None
     is_view: bool
     is_whole: bool
-    """False where the job read only some columns, so that this is not the table's schema."""
+    """False where only some columns are known, so that this is not the table's schema."""
 
 
 class EdgeRecord(TypedDict):
+    input: int
+    """The place of the source column's table in `inputs`."""
     source: str
     target: str
-    is_converted: bool
+    operation: Literal["COPY", "TRANSFORMED", "FILTER"]
+    """FILTER where the source column only joins, filters or groups the rows."""
 
 
 class TableRecord(TypedDict):
-    source: DatasetRecord
+    source: DatasetName
+    inputs: list[DatasetRecord]
+    """The source table, or the tables that the query reads."""
     target: DatasetRecord
     query: str | None
     """The SELECT that stands in for a source table."""

@@ -1,7 +1,8 @@
-"""The embedded catalog: DataHub's metadata in one SQLite file. Reading it never loads the DataHub SDK."""
+"""The embedded catalog: DataHub's metadata in one SQLite file. Only writing to it loads DataHub's model."""
 
 from pathlib import Path
 
+from haulage.catalog.pending import take_in_runs
 from haulage.catalog.store import Catalog
 from haulage.home import haulage_home
 
@@ -14,4 +15,11 @@ def catalog_path() -> Path:
 
 def open_catalog(path: Path | None = None) -> Catalog:
     """The one way into the embedded catalog. The result belongs to one thread, and is a context manager."""
-    return Catalog(path or catalog_path())
+    catalog = Catalog(path or catalog_path())
+    try:
+        if catalog.path == catalog_path():
+            take_in_runs(catalog)
+    except BaseException:
+        catalog.close()
+        raise
+    return catalog

@@ -141,6 +141,8 @@ def name_key(dotted_name: str) -> str:
 
 
 def name_keys(entity: Entity) -> set[str]:
+    if entity.type == "dataProcessInstance":  # nightly runs would crowd out the table that they are named after
+        return set()
     return {name_key(f"{entity.platform}.{name}") for name in (entity.qualified_name, entity.name)}
 
 

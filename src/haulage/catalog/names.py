@@ -57,7 +57,7 @@ def _readings(reader: CatalogReader, name: str) -> Iterator[tuple[Entity, str]]:
     for split in range(len(parts), max(0, len(parts) - _MOST_COLUMN_PARTS - 1), -1):
         column = ".".join(parts[split:])
         for entity in reader.named(".".join(parts[:split])):
-            if entity.type == "dataset" or not (column or entity.type in ("container", "dataProcessInstance")):
+            if entity.type == "dataset" or not (column or entity.type in ("container", "dataFlow")):
                 yield entity, column
 
 

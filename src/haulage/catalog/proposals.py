@@ -39,6 +39,11 @@ class Proposal:
                 raise InvalidMetadata("systemMetadata and headers should be objects.")
 
 
+def fields_patch(urn: str, aspect: str, fields: Json) -> Proposal:
+    """Sets these fields of an aspect, and leaves its others alone."""
+    return Proposal(urn, aspect, [{"op": "add", "path": f"/{key}", "value": fields[key]} for key in fields], "PATCH")
+
+
 @contextmanager
 def naming(subject: str) -> Iterator[None]:
     """Says in any refusal what it is about."""

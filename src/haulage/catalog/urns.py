@@ -35,9 +35,13 @@ def unescape(part: str) -> str:
     return _ESCAPED.sub(lambda match: unquote(match[0]), part) if "%" in part else part
 
 
+def escape(part: str) -> str:
+    return _RESERVED.sub(lambda match: quote(match[0]), part)
+
+
 def column_urn(urn: str, column: str) -> str:
     """A column's URN, or the entity's own when no column is named."""
-    return f"{FIELD_PREFIX}{urn},{_RESERVED.sub(lambda match: quote(match[0]), column)})" if column else urn
+    return f"{FIELD_PREFIX}{urn},{escape(column)})" if column else urn
 
 
 def split_column_urn(urn: str) -> tuple[str, str]:

@@ -1,7 +1,10 @@
 """A finished run as the record that the catalog takes in."""
 
+from contextlib import ExitStack, suppress
+
 from haulage import runs
-from haulage.engines.interface import Engine
+from haulage.engines.errors import EngineError
+from haulage.engines.interface import Action, Engine, Source
 from haulage.engines.settings import Settings
 from haulage.job.model import Job
 from haulage.schema import Table, TableName
@@ -9,21 +12,35 @@ from haulage.text import redact
 from haulage.transfer.plan import Plan, TablePlan
 from haulage.transfer.results import Result, TableResult
 
+_FILE_PLATFORMS = ("file", "abs")
+
 
 def run_record(job: Job, plan: Plan, result: Result) -> runs.RunRecord:
+    with ExitStack() as stack:
+        sources = [_SourceTables(engine, stack) for engine in plan.sources]
+        tables = [
+            _table_record(job, plan, table, outcome, sources[table.source_number])
+            for table, outcome in zip(plan.tables, result.tables, strict=True)
+        ]
+    for record in tables:  # a table that was kept, or never begun, has no times
+        record["started"], record["ended"] = record["started"] or result.started, record["ended"] or result.started
     return {
         "format_version": runs.FORMAT_VERSION,
-        "id": f"{result.id}-{int(result.started)}",
+        "id": result.id,
         "job": job.name,
         "mode": str(job.options.data_copying_mode),
         "started": result.started,
         "ended": result.ended,
         "ok": result.ok,
-        "tables": [_table_record(job, plan, *pair) for pair in zip(plan.tables, result.tables, strict=True)],
+        "tables": tables,
     }
 
 
 def dataset_name(settings: Settings, engine: Engine, name: TableName) -> runs.DatasetName:
+    if engine.platform in _FILE_PLATFORMS:
+        from haulage.engines.files.layout import folder_of
+
+        name = TableName("", folder_of(name))
     return {
         "platform": engine.platform,
         "platform_instance": settings.platform_instance,
@@ -54,23 +71,92 @@ def dataset_record(settings: Settings, engine: Engine, table: Table, *, is_whole
     }
 
 
-def _table_record(job: Job, plan: Plan, table: TablePlan, result: TableResult) -> runs.TableRecord:
-    number, comparison = table.source_number, result.comparison
-    kinds = {column.name: column.type.kind for column in table.load.table.columns}
-    return {
-        "source": dataset_record(
-            job.all_sources[number].settings, plan.sources[number], table.source, is_whole=table.is_whole
-        ),
-        "target": dataset_record(job.target.settings, plan.target, table.load.table),
-        "query": table.source.query and redact(table.source.query),
-        "edges": [
+def source_record(settings: Settings, engine: Engine, table: Table, *, is_whole: bool = True) -> runs.DatasetRecord:
+    """For a table as its source described it. One that is a single file keeps its extension."""
+    record = dataset_record(settings, engine, table, is_whole=is_whole)
+    if engine.platform in _FILE_PLATFORMS:
+        from haulage.engines.files.formats import Listing
+
+        files = Listing.of(table).files
+        if len(files) == 1 and not files[0].path.startswith(f"{record['name']}/"):
+            record["name"] = files[0].path
+    return record
+
+
+class _SourceTables:
+    """Describes what the plan lacks: the tables of a Query, and columns that were left out. Connects only then."""
+
+    def __init__(self, engine: Engine, stack: ExitStack) -> None:
+        self._engine = engine
+        self._stack = stack
+        self._source: Source | None = None
+        self._names: list[TableName] = []
+        self._is_tried = False
+
+    def find(self, schema: str, name: str) -> Table | None:
+        with suppress(EngineError):
+            if not self._is_tried:
+                self._is_tried = True
+                self._source = self._stack.enter_context(self._engine.source())
+                self._names = [*self._source.names()]
+            schema = schema or self._engine.default_schema
+            found = [known for known in self._names if known.name.lower() == name.lower()]
+            found = [known for known in found if known.schema.lower() in (schema.lower(), "")]
+            found = [known for known in found if known.name == name] or found
+            if self._source and len(found) == 1:
+                return self._source.describe(found)[0]
+        return None
+
+
+def _origins(table: TablePlan, engine: Engine, tables: _SourceTables) -> tuple[list[Table], list[runs.EdgeRecord]]:
+    source, new_names = table.source, table.new_names
+    if source.query:
+        from haulage.report.query_columns import trace_query
+
+        traced = trace_query(source.query, engine.dialect.sqlglot, tables.find)
+        # A result with no alias has no name that both the engine and the parser know.
+        by_place = table.is_whole and len(traced.results) == len(source.columns)
+        results = dict(zip(source.column_names if by_place else traced.names, traced.results, strict=False))
+        return traced.tables, [
             {
-                "source": column.name,
-                "target": (new := table.new_names[column.name]),
-                "is_converted": kinds[new] is not column.type.kind,
+                "input": number,
+                "source": column,
+                "target": new_names[name],
+                "operation": "TRANSFORMED" if (number, column) in origins else "FILTER",
             }
-            for column in table.source.columns
+            for name in source.column_names
+            if (origins := results.get(name, results.get(name.lower()))) is not None
+            for number, column in sorted(origins | traced.row_keys)
+        ]
+    kinds = {column.name: column.type.kind for column in table.load.table.columns}
+    whole = None if table.is_whole else tables.find(source.name.schema, source.name.name)
+    return [whole or source], [
+        {
+            "input": 0,
+            "source": column.name,
+            "target": (new := new_names[column.name]),
+            "operation": "COPY" if kinds[new] is column.type.kind else "TRANSFORMED",
+        }
+        for column in source.columns
+    ]
+
+
+def _table_record(
+    job: Job, plan: Plan, table: TablePlan, result: TableResult, tables: _SourceTables
+) -> runs.TableRecord:
+    settings, engine = job.all_sources[table.source_number].settings, plan.sources[table.source_number]
+    load, comparison = table.load, result.comparison
+    inputs, edges = _origins(table, engine, tables) if result.is_published else ([], [])
+    target = load.existing if load.existing and load.action is not Action.REPLACE else load.table
+    return {
+        "source": dataset_name(settings, engine, table.source.name),
+        "inputs": [
+            source_record(settings, engine, each, is_whole=table.is_whole or each is not table.source)
+            for each in inputs
         ],
+        "target": dataset_record(job.target.settings, plan.target, target),
+        "query": table.source.query and redact(table.source.query),
+        "edges": edges,
         "is_published": result.is_published,
         "rows": result.rows,
         "bytes": result.bytes,

@@ -1,11 +1,11 @@
 """Small additions to one entity, as patches that leave everything else alone."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import orjson
 from datahub.emitter.mcp_patch_builder import MetadataPatchProposal
-from datahub.metadata.schema_classes import ChangeTypeClass, GenericAspectClass, MetadataChangeProposalClass
+from datahub.metadata.schema_classes import GenericAspectClass, MetadataChangeProposalClass
 
 from haulage.catalog import model, open_catalog
 from haulage.catalog.patch import UNKNOWN_AUDIT_STAMP
@@ -56,17 +56,19 @@ def send(patches: Iterable[Proposal], *, to_datahub: bool) -> str:
             return str(catalog.path)
     server = configured_server()
     with connect(server) as graph:
-        graph.emit_mcps([_as_mcp(patch) for patch in patches])  # a single emit would garble non-ASCII URNs
+        graph.emit_mcps([as_mcp(patch) for patch in patches])  # a single emit would garble non-ASCII URNs
     return server.server
 
 
-def _as_mcp(patch: Proposal) -> MetadataChangeProposalClass:
+def as_mcp(proposal: Proposal) -> MetadataChangeProposalClass:
+    content_type = "application/json-patch+json" if proposal.change == "PATCH" else "application/json"
+    # Rest.li reads bytes as Latin-1, so the text must be ASCII.
     return MetadataChangeProposalClass(
-        entityType=entity_type_of(patch.urn),
-        entityUrn=patch.urn,
-        changeType=ChangeTypeClass.PATCH,
-        aspectName=patch.aspect,
-        aspect=GenericAspectClass(orjson.dumps(patch.value), "application/json-patch+json"),
+        entityType=entity_type_of(proposal.urn),
+        entityUrn=proposal.urn,
+        changeType=proposal.change,
+        aspectName=proposal.aspect,
+        aspect=GenericAspectClass(json.dumps(proposal.value).encode(), content_type),
     )
 
 

@@ -29,6 +29,7 @@ from haulage.validation import describe_faults
 
 OWN_SOURCES = {
     "assets": "haulage.sources.assets.source:AssetsSource",
+    "database": "haulage.sources.database:DatabaseSource",
     "omni": "haulage.sources.omni.source:OmniSource",
 }
 
@@ -74,8 +75,7 @@ def parse_recipe(as_written: dict[str, Any]) -> Recipe:
         raise UsageError("source.config should hold keys and values.")
     source_class = _find_plugin(source_registry, config.source.type, "source")
     settings = _plugin_settings(source_class, source_config, "source.config")
-    sink_class = _find_plugin(sink_registry, config.sink.type, "sink")
-    sink_settings = _plugin_settings(sink_class, config.sink.config or {}, "sink.config")
+    _, sink_settings = find_sink(config.sink.type, config.sink.config or {}, "sink.config")
     for transformer in config.transformers or []:
         _find_plugin(transform_registry, transformer.type, "transformer")
 
@@ -85,6 +85,12 @@ def parse_recipe(as_written: dict[str, Any]) -> Recipe:
     if config.sink.type == CATALOG_PLUGIN or not (config.datahub_api or config.sink.type in _SINKS_THAT_KEEP_STATE):
         _keep_state_in_catalog(source_config, settings)
     return Recipe(config, source_type, source_class, source_config, config.sink.type, sink_settings)
+
+
+def find_sink(name: str, config: dict[str, Any], place: str) -> tuple[Any, Any]:
+    """The sink's class and its checked settings."""
+    sink_class = _find_plugin(sink_registry, name, "sink")
+    return sink_class, _plugin_settings(sink_class, config, place)
 
 
 def _validate(model: type[pydantic.BaseModel], value: Any, place: str) -> Any:

@@ -68,6 +68,9 @@ class AssetsSource(StatefulIngestionSourceBase, TestableSource):
             return TestConnectionReport(basic_connectivity=CapabilityReport(capable=False, failure_reason=str(error)))
         return TestConnectionReport(basic_connectivity=CapabilityReport(capable=True))
 
+    def get_excluded_workunit_processors(self) -> list[Any]:
+        return ["AutoMaterializeReferencedTagsTermsProcessor"]  # would later remove other people's tags as stale
+
     def get_workunits_internal(self) -> Iterator[MetadataWorkUnit]:
         return (record.as_workunit() for record in self._records)
 
