@@ -1,0 +1,62 @@
+"""Brings a planned table within SQL Server's rules."""
+
+import re
+from dataclasses import replace
+
+from haulage.engines.dialect import Dialect
+from haulage.schema import Column, Kind, Table
+
+_KEY_BYTES = 900
+_USER_FUNCTION = re.compile(r"\]\.\[(?:[^\]]|\]\])+\]\(")
+_STORED_AS = {"rowversion": "binary(8)", "sql_variant": "nvarchar(max)"}
+
+
+def is_large(column: Column) -> bool:
+    return column.type.size is None and column.type.kind in (Kind.TEXT, Kind.BINARY, Kind.JSON)
+
+
+def fitted(table: Table, dialect: Dialect) -> tuple[Table, list[str]]:
+    notes: list[str] = []
+    keyed = {name for index in table.indexes if index.unique for name in index.columns}
+    keyed |= {name for key in table.foreign_keys for name in key.columns}
+    columns: list[Column] = []
+
+    def retyped(column: Column, native: str, why: str) -> Column:
+        notes.append(f"{column.name} is {native}: {why}")
+        return replace(column, type=dialect.parse_type(native), native=native)
+
+    for column in table.columns:
+        if native := _STORED_AS.get(column.native):
+            column = retyped(column, native, f"a {column.native} column would not keep its values")
+        if column.name in keyed and is_large(column):
+            native = f"varbinary({_KEY_BYTES})" if column.type.kind is Kind.BINARY else f"nvarchar({_KEY_BYTES // 2})"
+            column = retyped(column, native, "a key cannot be longer")
+        if column.generated and _USER_FUNCTION.search(column.generated):
+            notes.append(f"the formula of {column.name} (its values are) is not carried: it calls a user's function")
+            column = replace(column, generated=None)
+        if column.identity and (column.nullable or any(other.identity for other in columns)):
+            notes.append(f"the identity of {column.name} is not carried: a table has one, and it allows no NULL")
+            column = replace(column, identity=None)
+        if column.collation and not re.fullmatch(r"\w+", column.collation):
+            notes.append(f"collation {column.collation} is not carried")
+            column = replace(column, collation=None)
+        columns.append(column)
+    large, indexes = {column.name for column in columns if is_large(column)}, []
+    for index in table.indexes:
+        if unbounded := large.intersection(index.columns):
+            notes.append(f"index {index.name} is not carried: {min(unbounded)} is too long to index")
+        else:
+            indexes.append(index)
+    if any(key.deferrable for key in table.foreign_keys):
+        notes.append("DEFERRABLE of its foreign keys is not carried")
+    keys = [
+        replace(
+            key,
+            on_delete=key.on_delete.replace("RESTRICT", "NO ACTION"),
+            on_update=key.on_update.replace("RESTRICT", "NO ACTION"),
+            deferrable=False,
+            deferred=False,
+        )
+        for key in table.foreign_keys
+    ]
+    return replace(table, columns=tuple(columns), indexes=tuple(indexes), foreign_keys=tuple(keys)), notes

@@ -1,0 +1,58 @@
+from collections.abc import Sequence
+from dataclasses import replace
+
+from haulage.engines.interface import Load, Snapshot, Source, SqlLog, Target, no_log
+from haulage.engines.sqlserver.catalog import Catalog
+from haulage.engines.sqlserver.engine import SqlServerEngine
+from haulage.engines.sqlserver.source import SqlServerSource
+from haulage.engines.synapse import SynapseSettings
+from haulage.engines.synapse.ddl import SynapseDdl
+from haulage.engines.synapse.dialect import SYNAPSE
+from haulage.engines.synapse.loading import StagedFiles
+from haulage.engines.synapse.target import SynapseTarget
+from haulage.schema import Table, TableName
+
+_BYTES_PER_VALUE = 12
+
+
+class SynapseSource(SqlServerSource):
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        """The catalog of the control node does not know how large a table is."""
+        tables = []
+        for table in Catalog(self.session, self.dialect).describe(names):
+            rows = 0 if table.is_view else self.rows_in(table, "")
+            size = rows * len(table.columns) * _BYTES_PER_VALUE
+            # Every key is NONCLUSTERED here, and most tables have a columnstore: neither is worth a note.
+            indexes = tuple(replace(index, suffix="") for index in table.indexes)
+            notes = tuple(note for note in table.notes if not note.startswith("columnstore"))
+            tables.append(replace(table, estimated_rows=rows, estimated_bytes=size, indexes=indexes, notes=notes))
+        return tables
+
+    def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
+        return Snapshot(caveat="Synapse has no snapshot that lasts beyond one statement")
+
+
+class SynapseEngine(SqlServerEngine):
+    dialect = SYNAPSE
+    settings: SynapseSettings
+
+    def _files(self) -> StagedFiles | None:
+        return StagedFiles(self.settings) if self.settings.uses_storage else None
+
+    def source(self, log: SqlLog = no_log) -> Source:
+        return SynapseSource(lambda: self.session(log), SYNAPSE)
+
+    def target(self, log: SqlLog = no_log, *, read_only: bool = False) -> Target:
+        files, session = self._files(), self.session(log)
+        try:
+            if files:
+                files.store.check(for_writing=True)
+        except BaseException:
+            session.close()
+            raise
+        return SynapseTarget(session, files)
+
+    def script(self, loads: Sequence[Load]) -> list[str]:
+        files = self._files()
+        way = files.statement(TableName("schema", "landing"), ["slice"]) if files else "INSERT statements"
+        return [f"-- each slice lands in a table of its own by: {way}", *SynapseDdl(SYNAPSE).script(loads)]
