@@ -79,6 +79,15 @@ def install_azurite() -> None:
         subprocess.run([npm, "install", *quietly, "--prefix", str(folder), "azurite@3.35.0"], check=False)
 
 
+def install_postgresql_18() -> None:
+    """Oracle's stand-in keeps its rows there."""
+    folder = TOOLS / "postgresql-18"
+    if not folder.exists() and (micromamba := shutil.which("micromamba")):
+        print("Installing PostgreSQL 18 with micromamba ...", flush=True)
+        from_conda_forge = ["--override-channels", "-c", "conda-forge", "postgresql=18"]
+        subprocess.run([micromamba, "create", "-y", "-q", "-p", str(folder), *from_conda_forge], check=False)
+
+
 def demo(arguments: list[str]) -> None:
     pip_install("-e", ".")
     run(program("haulage"), "demo", *arguments)
@@ -88,6 +97,7 @@ def test(arguments: list[str]) -> None:
     pip_install("-e", ".[dev]")
     apt_install(DEBIAN_PACKAGES)
     install_azurite()
+    install_postgresql_18()
     run(program("python"), "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "4", *arguments)
 
 
