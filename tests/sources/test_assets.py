@@ -33,7 +33,7 @@ def documented(request):
 def test_the_documented_file_gives_lineage_by_column(ingest, haulage, documented, encoding, newline):
     report = ingest(documented.replace("\n", newline), encoding).json
     assert report["failures"] == report["warnings"] == []
-    kinds = ("dataFlow", "dataJob", "chart", "dashboard", "mlFeature", "mlFeatureTable", "tag")
+    kinds = ("dataFlow", "dataJob", "chart", "dashboard", "mlFeature", "mlFeatureTable")
     assert report["entities"] == {"dataset": 3} | dict.fromkeys(kinds, 1)
     impact = haulage("impact", "raw_events.amount", "--json").json
     assert [node["column"] for node in impact["nodes"]] == ["amount", "metric_value", "value", None, None]

@@ -25,11 +25,11 @@ def ingest(haulage):
 
 @pytest.mark.parametrize("engine", ["postgres", "mysql", "sqlite", "duckdb", "parquet", "csv"])
 def test_each_engine_gets_the_urn_and_columns_that_a_copy_gives_it(engine, new_database, ingest, catalog):
-    origin, database = new_database("duckdb"), new_database(engine)
+    origin, database = new_database("sqlite" if engine == "duckdb" else "duckdb"), new_database(engine)
     origin.execute("CREATE TABLE orders(id INTEGER PRIMARY KEY, note TEXT); INSERT INTO orders VALUES (1, 'a')")
     copy(origin, database)
     assert ingest(connection=database.block).json["entities"] == {"dataset": 1}
-    assert ingest(url=database.url).json["entities"] == {"dataset": 1}
+    assert ingest("haulage-database", url=database.url).json["entities"] == {"dataset": 1}
     assert [entity.columns for entity in catalog.named("orders")] == [["id", "note"]] * 2
 
 

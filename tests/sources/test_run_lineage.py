@@ -17,6 +17,7 @@ from haulage.catalog.lineage import Node, trace
 from haulage.catalog.run_history import latest_runs, table_runs
 from haulage.catalog.writer import write
 from tests.catalog.metadata import chart, dashboard, owned, properties, schema, store, stored, table
+from tests.harness import copy
 from tests.server.running import TOKEN
 
 ORDERS, CUSTOMERS = table("shop.main.orders", "sqlite"), table("shop.main.customers", "sqlite")
@@ -122,6 +123,18 @@ def test_a_query_is_traced_to_its_tables(run, query, column, origins):
     expected = {(table(f"shop.main.{name}", "sqlite"), own) for name, own in (o.split(".") for o in origins.split())}
     assert neighbours(open_catalog, table("copy.main.report", "sqlite"), column, upstream=True) == expected
     assert stored(table("shop.main.report", "sqlite"), "status") is None
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mysql", "duckdb", "parquet"])
+def test_a_query_is_traced_on_each_kind_of_source(new_database, engine):
+    origin, source, target = (new_database(name) for name in ("sqlite", engine, "sqlite"))
+    origin.execute("CREATE TABLE prices(id INTEGER, cents INTEGER); INSERT INTO prices VALUES (1, 2)")
+    copy(origin, source)
+    copy(source, target, [{"Name": "report", "Query": "SELECT p.cents + 1 AS n FROM prices p"}])
+    with open_catalog() as catalog:
+        (report,) = catalog.named("main.report")
+        sources = trace(catalog, Node(report.urn, "n"), upstream=True).reached_by
+    assert [node.column for node in sources] == ["cents", "cents"]
 
 
 def test_a_source_keeps_the_columns_that_were_left_out(run):

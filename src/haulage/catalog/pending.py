@@ -25,7 +25,7 @@ def take_in_runs(catalog: Catalog) -> None:
             if record["format_version"] <= runs.FORMAT_VERSION:
                 write(catalog, _unless_taken(catalog, record))
                 file.unlink()
-        except FileNotFoundError:  # another reader was quicker
+        except (FileNotFoundError, PermissionError):  # another reader was quicker or, on Windows, has it open
             continue
         except (InvalidMetadata, ValueError, LookupError, TypeError) as error:
             _set_aside(file, error)

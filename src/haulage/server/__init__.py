@@ -1,3 +1,3 @@
-"""DataHub's protocol over the embedded catalog."""
+"""DataHub's protocol and the web page, over the embedded catalog."""
 
 import haulage.sources  # noqa: F401 - silences the SDK before any module here imports its client

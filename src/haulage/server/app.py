@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from haulage.server import graphql_api, openapi, restli
+from haulage.server import graphql_api, openapi, restli, web
 from haulage.server.calls import endpoint, error_reply, json_reply
 from haulage.server.guard import Access, Guard
 
@@ -38,6 +38,7 @@ def create_app(catalog_path: Path, access: Access) -> Starlette:
         Route(entity + "/{urn:path}", endpoint(openapi.delete), methods=["DELETE"]),
         Route("/openapi/relationships/v1/", endpoint(openapi.get_relationships)),
         Route("/api/graphql", endpoint(graphql_api.answer), methods=["POST"]),
+        *web.routes(),
     ]
     app = Starlette(routes=routes, middleware=[Middleware(Guard, access)], exception_handlers={HTTPException: _refuse})
     app.state.catalog_path = catalog_path

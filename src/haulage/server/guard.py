@@ -5,10 +5,13 @@ import ipaddress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from haulage.server.calls import error_reply
+from haulage.server.web import PAGES, STATIC_PREFIX
+from haulage.server.web.sign_in import is_signed_in, sign_in
 
 OPEN_PATHS = frozenset({"/config", "/health"})  # as in DataHub; they say nothing about the catalog
 
@@ -41,16 +44,22 @@ class Guard:
         self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (error_reply(*refusal) if refusal else self._app)(scope, receive, send)
+        refusal = await self._refusal(Request(scope, receive)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send)
 
-    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
-        headers = Headers(scope=scope)
+    async def _refusal(self, request: Request) -> Response | None:
+        headers, path, token = request.headers, request.scope["path"], self._access.token
         host = headers.get("host", "")
         if not self._access.knows_host(host):
-            return 403, "This server does not answer to that host name. Start it with --allow-host NAME."
+            return error_reply(403, "This server does not answer to that host name. Start it with --allow-host NAME.")
         if headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
-            return 403, "Requests from other sites are refused."
-        if scope["path"] not in OPEN_PATHS and not self._access.accepts(headers.get("authorization", "")):
-            return 401, "Send the server's token as Authorization: Bearer TOKEN."
-        return None
+            return error_reply(403, "Requests from other sites are refused.")
+        if (
+            path in OPEN_PATHS
+            or path.startswith(STATIC_PREFIX)
+            or self._access.accepts(headers.get("authorization", ""))
+        ):
+            return None
+        if token and path in PAGES:
+            return None if request.method != "POST" and is_signed_in(request, token) else await sign_in(request, token)
+        return error_reply(401, "Send the server's token as Authorization: Bearer TOKEN.")

@@ -37,8 +37,8 @@ def _lines(reader: CatalogReader, changes: list[runs.ColumnChange]) -> Iterator[
         groups = {
             "Tiles": _names(impact.tiles),
             "Dashboards": _names(impact.dashboards),
-            "Other readers": _names([each for each in impact.reached() if each.type not in ("chart", "dashboard")]),
-            "Possibly": _names(impact.reached(certain=False)),
+            "Other readers": _others([each for each in impact.reached() if each.type not in ("chart", "dashboard")]),
+            "Possibly": _others(impact.reached(certain=False)),
             "Owners": [impact.owner_names[urn] for urn in impact.owners],
         }
         if readers := " ".join(f"{title}: {_listed(names)}." for title, names in groups.items() if names):
@@ -48,6 +48,10 @@ def _lines(reader: CatalogReader, changes: list[runs.ColumnChange]) -> Iterator[
 
 def _names(entities: list[Entity]) -> list[str]:
     return sorted(entity.label for entity in entities)
+
+
+def _others(entities: list[Entity]) -> list[str]:
+    return sorted(f"{entity.label} ({entity.platform} {entity.kind.lower()})" for entity in entities)
 
 
 def _listed(names: list[str]) -> str:

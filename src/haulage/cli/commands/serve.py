@@ -10,7 +10,7 @@ from haulage.cli.output import show_progress
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs HAULAGE_TOKEN.")
 @click.option("--allow-host", "host_names", multiple=True, metavar="NAME", help="A DNS name that clients will use.")
 def command(port: int, host: str, host_names: tuple[str, ...]) -> None:
-    """Serve the embedded catalog over DataHub's protocol."""
+    """Serve the embedded catalog as a web page and over DataHub's protocol."""
     from haulage.server.run import serve
 
     token = os.environ.get("HAULAGE_TOKEN", "").strip() or None

@@ -1,0 +1,5 @@
+source:
+  type: assets
+  config:
+    path: assets.yml
+    stateful_ingestion: {enabled: true}

@@ -1,0 +1,4 @@
+source:
+  type: internaldb_source.InternalDbSource
+  config:
+    database: mydb

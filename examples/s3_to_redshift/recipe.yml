@@ -1,0 +1,4 @@
+source:
+  type: assets
+  config:
+    path: assets.yml

@@ -1,0 +1,52 @@
+"""The folder and the story of `haulage demo`."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from haulage.demo.shop import make_shop
+from haulage.errors import UsageError
+
+HOME = "catalog"
+
+_MARKER = ".haulage-demo"
+_OUTPUTS = (HOME, "lake", "logs", "shop.sqlite", "warehouse.duckdb", "warehouse.duckdb.wal")
+
+
+class Chapter(NamedTuple):
+    title: str
+    commands: tuple[str, ...]
+
+
+STORY = (
+    Chapter(
+        "Copy a SQLite shop to DuckDB, renaming a column, and to Parquet",
+        ("run warehouse.json", "run lake.json --verify"),
+    ),
+    Chapter("Prove that the warehouse equals the shop", ("verify warehouse.json",)),
+    Chapter(
+        "Add what reads the warehouse: an Omni model and an internal database",
+        ("ingest -c omni.yml", "ingest -c internaldb.yml"),
+    ),
+    Chapter("Ask what depends on one column of the shop", ("impact shop.main.orders.amount",)),
+    Chapter("Try another rename, and learn what it would break before it does", ("run rename.json --dry-run",)),
+)
+
+
+def prepare(folder: Path) -> None:
+    """In the folder of an earlier demo, only the demo's own files are made again."""
+    if folder.exists() and not (folder / _MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists, and the demo did not make it. Name a new folder: haulage demo FOLDER")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARKER).touch()
+    for output in (folder / name for name in _OUTPUTS):
+        if output.is_dir() and not output.is_symlink():
+            shutil.rmtree(output)
+        else:
+            output.unlink(missing_ok=True)
+    templates = Path(__file__).with_name("files")
+    for template in templates.rglob("*.*"):
+        file = folder / template.relative_to(templates)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(template.read_bytes())
+    make_shop(folder / "shop.sqlite")

@@ -1,0 +1,2 @@
+- {join_from_view: orders, join_to_view: customers, on_sql: "${orders.customer_id} = ${customers.id}"}
+- {join_from_view: orders, join_to_view: products, on_sql: "${orders.product_id} = ${products.id}"}
