@@ -207,7 +207,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--mcps", type=int, default=100_000, help="how many to import; 0 skips that part")
     parser.add_argument("--entities", type=int, default=100_000, help="the larger catalog's size; 0 skips that part")
-    parser.add_argument("--lite-mcps", type=int, default=20_000, help="how many of the MCPs DataHub Lite imports")
+    parser.add_argument("--lite-mcps", type=int, default=10_000, help="how many of the MCPs DataHub Lite imports")
     parser.add_argument("--copies", type=int, default=31, help="how many pairs of copies; 0 skips that part")
     arguments = parser.parse_args()
     imports = partial(compare_imports, lite_mcps=arguments.lite_mcps)

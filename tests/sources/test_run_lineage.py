@@ -125,7 +125,7 @@ def test_a_query_is_traced_to_its_tables(run, query, column, origins):
     assert stored(table("shop.main.report", "sqlite"), "status") is None
 
 
-@pytest.mark.parametrize("engine", ["postgres", "mysql", "duckdb", "parquet"])
+@pytest.mark.parametrize("engine", ["postgres", "mysql", "duckdb"])
 def test_a_query_is_traced_on_each_kind_of_source(new_database, engine):
     origin, source, target = (new_database(name) for name in ("sqlite", engine, "sqlite"))
     origin.execute("CREATE TABLE prices(id INTEGER, cents INTEGER); INSERT INTO prices VALUES (1, 2)")

@@ -32,7 +32,7 @@ def trace_query(sql: str, dialect: str | None, describe: Callable[[str, str], Ta
     """`describe` takes a schema, which may be empty, and a name. What cannot be known is left out."""
     found = QueryColumns()
     try:
-        tree = sqlglot.parse_one(sql, dialect=dialect)
+        tree = sqlglot.parse_one(sql, dialect=dialect).unnest()
         _number_tables(tree, describe, found.tables)
         schema: dict[str, object] = {
             f"#{number}": {name.lower(): "unknown" for name in table.column_names}
@@ -109,7 +109,8 @@ class _Walk:
         source = scope.sources.get(column.table)
         if isinstance(source, exp.Table) and (source.name, column.name) in self._columns:
             yield self._columns[source.name, column.name]
-        elif isinstance(source, Scope) and isinstance(source.expression, exp.Query):
-            names = source.expression.named_selects
-            if column.name in names:
-                yield from self.result(source, names.index(column.name), seen)
+        elif isinstance(source, Scope) and (query := source.expression.find(exp.Select, exp.SetOperation)):
+            # A LATERAL wraps its query.
+            names = source.expression.alias_column_names or query.named_selects
+            if column.name in names and id(query) in self._scopes:
+                yield from self.result(self._scopes[id(query)], names.index(column.name), seen)
