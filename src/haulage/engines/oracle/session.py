@@ -1,0 +1,125 @@
+"""A connection to Oracle."""
+
+from contextlib import suppress
+from decimal import Decimal
+from functools import cache, cached_property
+from typing import Any
+
+import oracledb
+
+from haulage.engines.errors import Cause, EngineError
+from haulage.engines.interface import SqlLog
+from haulage.engines.oracle import ConnectionType, OracleSettings, Role
+from haulage.engines.oracle.dialect import ORACLE
+from haulage.engines.sql.driver_session import DriverSession
+
+_PORT = 1521
+_MODES = {
+    Role.DEFAULT: oracledb.AUTH_MODE_DEFAULT,
+    Role.SYSDBA: oracledb.AUTH_MODE_SYSDBA,
+    Role.SYSOPER: oracledb.AUTH_MODE_SYSOPER,
+}
+_CAUSES = {
+    Cause.DUPLICATE: "ORA-00001 ORA-01452 ORA-02299 ORA-02437",
+    Cause.ORPHANS: "ORA-02291 ORA-02292 ORA-02298",
+    Cause.EXISTS: "ORA-00955 ORA-02260 ORA-02261 ORA-02264 ORA-02275",
+    Cause.TRANSIENT: "ORA-00028 ORA-00054 ORA-00060 ORA-01033 ORA-01089 ORA-03113 ORA-03114 ORA-03135 ORA-04021 "
+    "ORA-12516 ORA-12519 ORA-12520 DPY-1001 DPY-4011 DPI-1010 DPI-1080",
+}
+_HINTS = {
+    "ORA-01017": "Check Username, Password and Role.",
+    "DPY-3001": "Set ConnectionType to OracleClient.",
+    "DPY-3015": "Set ConnectionType to OracleClient.",
+    "DPI-1047": "Install Oracle Instant Client, or set ConnectionType to Direct.",
+    "DPY-2019": "Give every Oracle connection of the job the same ConnectionType.",
+}
+_SETTINGS = (
+    "ALTER SESSION SET TIME_ZONE = '+00:00'",
+    "ALTER SESSION SET NLS_NUMERIC_CHARACTERS = '.,' NLS_DATE_LANGUAGE = 'AMERICAN' NLS_CALENDAR = 'GREGORIAN' "
+    "NLS_SORT = BINARY NLS_COMP = BINARY NLS_DATE_FORMAT = 'YYYY-MM-DD HH24:MI:SS' "
+    "NLS_TIMESTAMP_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FF' NLS_TIMESTAMP_TZ_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FF TZH:TZM'",
+)
+
+
+def address(settings: OracleSettings) -> str:
+    return f"oracle://{settings.server}:{settings.port or _PORT}/{settings.service_name or settings.sid}"
+
+
+def default_schema(settings: OracleSettings) -> str:
+    """A proxy login is written `proxy[user]`, and Oracle folds a name unless it is in quotes."""
+    name = settings.default_schema or settings.username.removesuffix("]").rpartition("[")[2]
+    return name.strip('"') if name.startswith('"') else name.upper()
+
+
+@cache
+def _load_client() -> None:
+    oracledb.init_oracle_client()
+
+
+def _exact_values(cursor: oracledb.Cursor, column: oracledb.FetchInfo) -> oracledb.Var | None:
+    """By default the driver makes a float of any NUMBER with a fraction, and a locator of a large object."""
+    wanted: dict[Any, Any] = {
+        oracledb.DB_TYPE_NUMBER: Decimal,
+        oracledb.DB_TYPE_CLOB: oracledb.DB_TYPE_LONG,
+        oracledb.DB_TYPE_NCLOB: oracledb.DB_TYPE_LONG_NVARCHAR,
+        oracledb.DB_TYPE_BLOB: oracledb.DB_TYPE_LONG_RAW,
+    }
+    return cursor.var(wanted[column.type_code], arraysize=cursor.arraysize) if column.type_code in wanted else None
+
+
+class OracleSession(DriverSession):
+    def __init__(self, settings: OracleSettings, log: SqlLog) -> None:
+        super().__init__(log)
+        self.schema = default_schema(settings)
+        try:
+            if settings.connection_type is ConnectionType.ORACLE_CLIENT:
+                _load_client()
+            self.connection = oracledb.connect(
+                user=settings.username,
+                password=settings.password.get_secret_value(),
+                protocol="tcps" if settings.tls else "tcp",
+                host=settings.server,
+                port=settings.port or _PORT,
+                sid=settings.sid or None,
+                service_name=settings.service_name or None,
+                mode=_MODES[settings.role],
+                program="haulage",
+            )
+        except (oracledb.Error, OSError) as error:
+            known = self.translate(error) or EngineError(str(error))
+            raise EngineError(f"Cannot connect to {address(settings)}: {known}", known.cause) from error
+        self.connection.autocommit = True
+        self.connection.outputtypehandler = _exact_values
+        self.execute(*_SETTINGS)
+        if settings.default_schema:
+            self.execute(f"ALTER SESSION SET CURRENT_SCHEMA = {ORACLE.quote(self.schema)}")
+
+    def translate(self, error: Exception) -> EngineError | None:
+        if not isinstance(error, oracledb.Error):
+            return None
+        code = getattr(error.args[0], "full_code", "")
+        cause = next((cause for cause, codes in _CAUSES.items() if code in codes.split()), Cause.OTHER)
+        message = str(error).partition("\nHelp: ")[0]
+        return EngineError(f"{message}. {_HINTS[code]}" if code in _HINTS else message, cause)
+
+    def records(self, sql: str) -> list[dict[str, Any]]:
+        """Rows by their columns' names, for dictionary views whose columns vary with the release."""
+        with self.running(sql), self.connection.cursor() as cursor:
+            cursor.execute(sql)
+            names = [column.name.lower() for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+    def location(self) -> str:
+        facts = ", ".join(f"SYS_CONTEXT('USERENV', '{name}')" for name in ("SERVER_HOST", "DB_UNIQUE_NAME", "CON_NAME"))
+        return f"oracle {self.query(f'SELECT {facts} FROM dual')}"
+
+    @cached_property
+    def character_set(self) -> str:
+        return str(self.value("SELECT value FROM nls_database_parameters WHERE parameter = 'NLS_CHARACTERSET'"))
+
+    def system_change_number(self) -> int | None:
+        """Each way needs a right of its own."""
+        for sql in ("SELECT DBMS_FLASHBACK.GET_SYSTEM_CHANGE_NUMBER FROM dual", "SELECT current_scn FROM v$database"):
+            with suppress(EngineError):
+                return int(self.value(sql))
+        return None

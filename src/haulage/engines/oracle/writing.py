@@ -1,0 +1,118 @@
+"""Binds Arrow batches, which unlike Python's values keep their microseconds."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from haulage.engines.oracle.dialect import LARGE_OBJECTS, ORACLE, type_word
+from haulage.engines.oracle.session import OracleSession
+from haulage.errors import HaulageError
+from haulage.schema import Column, Kind, TableName, types
+from haulage.values import intervals
+from haulage.values.calendar import DAY_SECONDS
+from haulage.values.carriers import is_text
+from haulage.values.formatting import concatenate
+
+_MARKERS = {
+    "interval year to month": "TO_YMINTERVAL({})",
+    "interval day to second": "TO_DSINTERVAL({})",
+}
+_TOO_SMALL = "0." + "0" * 130
+_PROBE_CHARACTERS = 500
+
+
+def bindable(batch: pa.RecordBatch, columns: Sequence[Column]) -> pa.Table:
+    arrays = [_bindable(array, column) for array, column in zip(batch.columns, columns, strict=True)]
+    return pa.table(arrays, names=[column.name for column in columns])
+
+
+def _bindable(array: pa.Array, column: Column) -> pa.Array:
+    kind = column.type.kind
+    if pa.types.is_boolean(array.type) and type_word(column) != "boolean":
+        return array.cast(pa.int8())
+    if kind is Kind.INTERVAL:
+        return _interval_texts(array, column)
+    if kind is Kind.DECIMAL and is_text(array) and pc.starts_with(pc.ascii_ltrim(array, "-"), _TOO_SMALL).true_count:
+        raise HaulageError(f"Column {column.name} holds a number so small that Oracle would store 0. Map it to text.")
+    if kind not in types.TIMESTAMPS:
+        return array
+    if not is_text(array):  # the session's zone is UTC
+        array = array.view(pa.timestamp(array.type.unit))
+        if array.type.unit != "ns":
+            return array
+        array = array.cast(pa.string())  # the driver would cut it to microseconds
+    return concatenate(array, " +00:00") if kind is Kind.TIMESTAMPTZ else array
+
+
+def _interval_texts(array: pa.Array, column: Column) -> pa.Array:
+    has_months = "year" in type_word(column)
+    digits = 6 if column.native.upper().endswith("SECOND") else int(column.native[-2]) if not has_months else 0
+
+    def spell(months: int | None, days: int, seconds: Decimal) -> str | None:
+        if months is None:
+            return None
+        seconds += days * DAY_SECONDS
+        if (seconds if has_months else months) or seconds != round(seconds, digits):
+            raise HaulageError(
+                f"Column {column.name} holds an interval that {column.native} cannot. Replace the table."
+            )
+        if has_months:
+            return f"{'-' * (months < 0)}{abs(months) // 12}-{abs(months) % 12}"
+        whole_days, rest = divmod(abs(seconds), DAY_SECONDS)
+        return f"{'-' * (seconds < 0)}{whole_days} {rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:012.9f}"
+
+    return pa.array(map(spell, *(part.to_pylist() for part in intervals.parts(array))), pa.string())
+
+
+def insert(session: OracleSession, table: TableName, columns: Sequence[Column], rows: pa.Table) -> None:
+    # Oracle takes nothing but large objects after the first one that is bound.
+    ordered = sorted(columns, key=lambda column: type_word(column) in LARGE_OBJECTS)
+    large = [column.name for column in columns if type_word(column) in LARGE_OBJECTS]
+    for some, empty in _by_empty_objects(rows, large, frozenset()):
+        bound = [column.name for column in ordered if column.name not in empty]
+        values = [
+            LARGE_OBJECTS[type_word(column)]
+            if column.name in empty
+            else _MARKERS.get(type_word(column), "{}").format(f":{bound.index(column.name) + 1}")
+            for column in ordered
+        ]
+        names = ORACLE.quote_all([column.name for column in ordered])
+        sql = f"INSERT INTO {ORACLE.qualified(table)} ({names}) VALUES ({', '.join(values)})"
+        with session.running(sql), session.connection.cursor() as cursor:
+            cursor.executemany(sql, some.select(bound) if bound else some.num_rows)
+
+
+def _by_empty_objects(
+    rows: pa.Table, large: Sequence[str], empty: frozenset[str]
+) -> Iterator[tuple[pa.Table, frozenset[str]]]:
+    """An empty value is bound as NULL, so the statement must spell it. Groups rows by where they have one."""
+    if not rows.num_rows:
+        return
+    for place, name in enumerate(large):
+        is_empty = pc.equal(pc.binary_length(rows[name]), 0).fill_null(False).combine_chunks()
+        if is_empty.true_count:
+            yield from _by_empty_objects(rows.filter(is_empty), large[place + 1 :], empty | {name})
+            if not (rows := rows.filter(pc.invert(is_empty))).num_rows:
+                return
+    yield rows, empty
+
+
+def require_storable(session: OracleSession, rows: pa.Table) -> None:
+    """A database that is not in Unicode replaces the characters that it lacks without a word."""
+    if session.character_set in ("AL32UTF8", "UTF8"):
+        return
+    for name, values in zip(rows.column_names, rows.columns, strict=True):
+        if values.type != pa.string():
+            continue
+        texts = values.filter(pc.invert(pc.string_is_ascii(values))).to_pylist()
+        used = "".join(sorted({*"".join(texts)}))
+        for start in range(0, len(used), _PROBE_CHARACTERS):
+            sent = used[start : start + _PROBE_CHARACTERS]
+            kept = session.value(f"SELECT {ORACLE.literal(sent)} FROM dual")
+            if lost := sorted({*sent} - {*kept}):
+                raise HaulageError(
+                    f"Column {name} holds {lost[0]!r}, which the database's character set {session.character_set} lacks. "
+                    "Leave out those rows with Where, or load a database in AL32UTF8."
+                )

@@ -1,0 +1,32 @@
+"""Teradata, on teradatasql."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from haulage.engines.settings import LocalPath, ServerSettings, SslMode
+
+if TYPE_CHECKING:
+    from haulage.engines.interface import Engine
+
+
+class TeradataSettings(ServerSettings):
+    url_schemes: ClassVar[tuple[str, ...]] = ("teradata", "teradatasql")
+
+    database: str = Field(min_length=1)
+    logon_mechanism: str = "TD2"
+    """The driver's `logmech`, such as LDAP or KRB5."""
+    ssl_mode: SslMode | None = None
+    """The default is VerifyFull where SslRootCert is given, and Prefer otherwise."""
+    ssl_root_cert: LocalPath | None = None
+    """The certificate authority to trust, in place of the system's."""
+    lock_tables: bool = True
+    """Keeps writers off the source's tables during a run, which is Teradata's only way to one point in time."""
+
+    def engine(self) -> "Engine":
+        from haulage.engines.teradata.engine import TeradataEngine
+
+        return TeradataEngine(self)
+
+
+BLOCKS = {"Teradata": TeradataSettings}

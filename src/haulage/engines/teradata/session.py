@@ -1,0 +1,79 @@
+"""A connection to Teradata, in ANSI mode, where text that is too long is refused and not cut."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from haulage.engines.errors import Cause, EngineError, needs_driver
+from haulage.engines.interface import SqlLog
+from haulage.engines.settings import SslMode
+from haulage.engines.sql.driver_session import DriverSession
+from haulage.engines.teradata import TeradataSettings
+from haulage.errors import HaulageError
+
+_PORT = 1025
+_SSL_MODES = {SslMode.VERIFY_CA: "VERIFY-CA", SslMode.VERIFY_FULL: "VERIFY-FULL"}
+_CAUSES = {
+    Cause.DUPLICATE: (2801, 2802, 2803),
+    Cause.ORPHANS: (2700, 3513),
+    Cause.EXISTS: (3534, 3803),
+    Cause.TRANSIENT: (2631, 2639, 2825, 2826, 2828, 3111, 3120, 3598, 7423, 8024),
+}
+
+
+def address(settings: TeradataSettings) -> str:
+    return f"teradata://{settings.server}:{settings.port or _PORT}/{settings.database}"
+
+
+@contextmanager
+def hand_over_file() -> Iterator[Path]:
+    """Where the driver and Arrow exchange rows. Only this user can read its folder."""
+    with tempfile.TemporaryDirectory(prefix="haulage-teradata-") as folder:
+        if re.search(r"[(){},]", folder):
+            raise HaulageError(f"Teradata's driver cannot name a file in {folder}. Set TMPDIR to a plainer path.")
+        yield Path(folder, "rows.parquet")
+
+
+class TeradataSession(DriverSession):
+    def __init__(self, settings: TeradataSettings, log: SqlLog) -> None:
+        super().__init__(log)
+        self.settings = settings
+        with needs_driver("Teradata", "teradatasql", "teradata"):
+            import teradatasql
+        self._driver_error = teradatasql.Error
+        mode = settings.ssl_mode or (SslMode.VERIFY_FULL if settings.ssl_root_cert else SslMode.PREFER)
+        try:
+            self.connection = teradatasql.connect(
+                host=settings.server,
+                dbs_port=str(settings.port or _PORT),
+                user=settings.username,
+                password=settings.password.get_secret_value(),
+                database=settings.database,
+                logmech=settings.logon_mechanism,
+                tmode="ANSI",
+                encryptdata="true",
+                sslmode=_SSL_MODES.get(mode, mode.upper()),
+                **({"sslca": str(settings.ssl_root_cert)} if settings.ssl_root_cert else {}),
+            )
+        except teradatasql.Error as error:
+            known = self.translate(error)
+            assert known
+            raise EngineError(f"Cannot connect to {address(settings)}: {known}", known.cause) from error
+        self.execute("SET SESSION DATEFORM = ANSIDATE", "SET SESSION CHARACTER SET UNICODE PASS THROUGH ON")
+
+    def translate(self, error: Exception) -> EngineError | None:
+        if not isinstance(error, self._driver_error):
+            return None
+        # The lines after the first are the driver's stack trace.
+        message = re.sub(r"\[(Version|Session|Teradata) [^\]]*\] ?", "", str(error).partition("\n at ")[0])
+        code = int(found[1]) if (found := re.search(r"\[Error (\d+)\]", message)) else None
+        is_lost = re.search(r"Failure (sending|receiving)|SQLState 08S01", message)
+        cause = next((cause for cause, codes in _CAUSES.items() if code in codes), Cause.OTHER)
+        return EngineError(message, Cause.TRANSIENT if is_lost else cause)
+
+    def location(self) -> str:
+        """A system has no name of its own, but the moment at which it was set up tells it from others."""
+        made = self.value("SELECT CreateTimeStamp FROM DBC.DatabasesV WHERE DatabaseName = 'DBC' (NOT CASESPECIFIC)")
+        return f"teradata {made}"

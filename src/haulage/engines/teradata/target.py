@@ -1,0 +1,123 @@
+"""Loads Teradata by FastLoad where that applies, and else by batch inserts."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import pyarrow as pa
+
+from haulage.engines.interface import Action, Load, Survey
+from haulage.engines.sql.committing import CommittingTarget
+from haulage.engines.sql.renaming import Keys
+from haulage.engines.teradata import catalog, loading
+from haulage.engines.teradata.ddl import TeradataDdl
+from haulage.engines.teradata.dialect import TERADATA, is_large
+from haulage.engines.teradata.session import TeradataSession
+from haulage.schema import Table, TableName
+
+_RIGHTS = {
+    "R": "SELECT", "I": "INSERT", "U": "UPDATE", "D": "DELETE", "RF": "REFERENCES", "IX": "INDEX", "DT": "DROP TABLE",
+    "CG": "CREATE TRIGGER", "DG": "DROP TRIGGER", "DP": "DUMP", "RS": "RESTORE", "ST": "STATISTICS", "SH": "SHOW",
+}  # fmt: skip
+
+
+class TeradataTarget(CommittingTarget):
+    session: TeradataSession
+    bulk_path = "FastLoad"
+    bulk_rows = 100_000
+
+    def __init__(self, connect: Callable[[], TeradataSession]) -> None:
+        super().__init__(connect, TeradataDdl(TERADATA))
+        self._databases = {self.session.settings.database}
+
+    def location(self) -> str:
+        return self.session.location()
+
+    def lock_at_once(self, table: str) -> str:
+        return f"LOCKING TABLE {table} FOR EXCLUSIVE NOWAIT SELECT 1"
+
+    def schemas(self) -> list[str]:
+        return [name.rstrip() for (name,) in self.session.query("SELECT DatabaseName FROM DBC.DatabasesV")]
+
+    def claim(self, names: Sequence[TableName]) -> list[TableName]:
+        self._databases |= {name.schema for name in names}
+        return super().claim(names)
+
+    def survey(self, names: Sequence[TableName]) -> Survey:
+        self._databases |= {name.schema for name in names}
+        return super().survey(names)
+
+    def discard(self, names: Sequence[TableName]) -> None:
+        self._databases |= {name.schema for name in names}
+        super().discard(names)
+
+    def table_names(self) -> list[TableName]:
+        """In the databases that the run has named, spelled as it did. A whole system can have millions."""
+        spellings = {name.lower(): name for name in self._databases}
+        found = catalog.objects(self.session, (*catalog.TABLE_KINDS, "V"), self._databases)
+        return [TableName(spellings.get(schema.lower(), schema), name) for schema, name in found]
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return catalog.describe(self.session, names)
+
+    def filled(self, names: Sequence[TableName]) -> list[TableName]:
+        return [name for name in names if self.session.query(f"SELECT TOP 1 1 FROM {self.ddl.qualified(name)}")]
+
+    def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
+        return set()
+
+    def count(self, load: Load) -> int:
+        return int(self.session.value(f"SELECT CAST(count(*) AS BIGINT) FROM {self.ddl.qualified(load.staging)}"))
+
+    def inbound_keys(self, parents: Sequence[TableName]) -> Keys:
+        return catalog.foreign_keys(self.session, parents, "Parent")
+
+    def views(self) -> Iterable[tuple[str, str]]:
+        sql = "SELECT TableName, RequestText FROM DBC.TablesV WHERE TableKind = 'V'"
+        return [(name, text or "") for name, text in self.session.query(sql)]
+
+    def triggers(self, table: TableName) -> list[str]:
+        return catalog.triggers(self.session, [table])[table]
+
+    def refusals(self, loads: Sequence[Load]) -> list[str]:
+        old = [load.existing.name for load in loads if load.existing and load.action is Action.REPLACE]
+        keys = [*self.inbound_keys(old), *catalog.foreign_keys(self.session, old)]
+        return super().refusals(loads) + [
+            f"The foreign key from {child} to {key.parent} has no name, so a swap could not move it. "
+            "Set ExistingTables to Truncate, which keeps the table, or give the key a name."
+            for child, key in dict.fromkeys(keys)
+            if not key.name
+        ]
+
+    def grants(self, old: Table, load: Load) -> list[str]:
+        """Teradata by itself gives the one who makes a table every right on it."""
+        rows = [
+            *catalog.about(
+                self.session,
+                [old.name],
+                "UserName, ColumnName, AccessRight, GrantAuthority",
+                "AllRightsV",
+                "AND UserName <> USER",
+            )[old.name],
+            *catalog.about(self.session, [old.name], "RoleName, ColumnName, AccessRight, 'N'", "AllRoleRightsV")[
+                old.name
+            ],
+        ]
+        columns, statements = {name.lower() for name in load.table.column_names}, []
+        for grantee, column, code, may_pass_on in rows:
+            is_whole = column in (None, "All")
+            if code in _RIGHTS and (is_whole or column.lower() in columns):
+                right = _RIGHTS[code] + ("" if is_whole else f" ({TERADATA.quote(column)})")
+                to = "PUBLIC" if grantee == "PUBLIC" else TERADATA.quote(grantee)
+                option = " WITH GRANT OPTION" * (may_pass_on == "Y")
+                statements.append(f"GRANT {right} ON {self.ddl.qualified(load.staging)} TO {to}{option}")
+        return statements
+
+    def bulk_obstacle(self, load: Load) -> str | None:
+        return next((f"column {column.name} is {column.native}" for column in load.columns if is_large(column)), None)
+
+    def insert_plainly(self, load: Load, batches: Iterator[pa.RecordBatch]) -> None:
+        loading.insert(self.session, load.staging, load.columns, batches)
+
+    def load_in_bulk(
+        self, session: TeradataSession, load: Load, piece: TableName, batches: Iterator[pa.RecordBatch]
+    ) -> bool:
+        return loading.fast_load(session, piece, load.columns, batches)

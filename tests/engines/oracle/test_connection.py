@@ -1,0 +1,93 @@
+"""The block, the URL and the driver's connect call."""
+
+import oracledb
+import pytest
+
+import haulage
+from haulage.engines.oracle import session
+from haulage.job.urls import block_from_url
+from tests.engines.oracle.harness import PASSWORD
+from tests.harness import copy, job
+
+SPEC = """{"Source": {"Alias": "erp", "Oracle": {
+    "ConnectionType": "Direct", // Direct|OracleClient
+    "Server": "", "Port": %d, "Sid": "{{sid}}", // or "ServiceName": "{{service name}}",
+    "Username": "sys", "Password": "%s", "Role": "SysDBA"  // Default|SysDBA|SysOPER
+  }, "Tables": [{"Name": "%s.T"}]}, "Target": {"SQLite": {"Path": "out.sqlite"}}, "Options": {"SchemaMapping": "*="}}"""
+
+
+@pytest.fixture
+def oracle(new_database):
+    database = new_database("oracle")
+    database.execute("CREATE TABLE t (id NUMBER(5));\nINSERT INTO t VALUES (7)")
+    return database
+
+
+@pytest.fixture
+def logins(monkeypatch):
+    calls, connect = [], oracledb.connect
+    monkeypatch.setattr(oracledb, "connect", lambda **given: calls.append(given) or connect(**given))
+    return calls
+
+
+def test_the_block_of_the_job_specification_runs(oracle, tmp_path, logins):
+    oracle.require_mirror()
+    path = tmp_path / "job.json"
+    path.write_text((SPEC % (oracle.settings["Port"], PASSWORD, oracle.name)).replace("{{sid}}", "XE"))
+    result = haulage.run(path)
+    assert (result.ok, result.rows) == (True, 1)
+    given = logins[0]
+    assert (given["host"], given["sid"], given["service_name"], given["mode"]) == (
+        "localhost",
+        "XE",
+        None,
+        oracledb.AUTH_MODE_SYSDBA,
+    )
+    assert "not read at one point in time" in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("role", "mode"), [("default", oracledb.AUTH_MODE_DEFAULT), ("SYSOPER", oracledb.AUTH_MODE_SYSOPER)]
+)
+def test_roles(oracle, new_database, logins, role, mode):
+    oracle.require_mirror()
+    oracle.settings["Role"] = role
+    assert copy(oracle, new_database("sqlite")).rows == 1
+    assert {given["mode"] for given in logins} == {mode}
+
+
+def test_oracle_client_is_loaded_once_before_connecting(oracle, new_database, logins, monkeypatch, request):
+    """The libraries are not here, so this shows the call and no more."""
+    loaded = []
+    monkeypatch.setattr(oracledb, "init_oracle_client", lambda: loaded.append(len(logins)))
+    request.addfinalizer(session._load_client.cache_clear)
+    oracle.settings["ConnectionType"] = "OracleClient"
+    copy(oracle, new_database("sqlite"))
+    copy(oracle, new_database("sqlite"))
+    assert loaded == [0]
+
+
+def test_a_wrong_password_is_named_but_not_shown(oracle, new_database):
+    oracle.settings["Password"] = "not-the-password"
+    with pytest.raises(haulage.HaulageError, match=r"Cannot connect to oracle://.*ORA-01017.*Check Username") as caught:
+        haulage.run(job(oracle, new_database("sqlite")))
+    assert "not-the-password" not in str(caught.value)
+
+
+def test_urls():
+    login = {"Server": "db", "Username": "scott", "Password": "t/ger"}
+    assert block_from_url("oracle://scott:t%2Fger@db:1522/pdb") == {
+        "Oracle": login | {"Port": 1522, "ServiceName": "pdb"}
+    }
+    assert block_from_url("oracle://scott:t%2Fger@db?Sid=XE") == {"Oracle": login | {"Sid": "XE"}}
+
+
+@pytest.mark.parametrize("names", [{}, {"Sid": "a", "ServiceName": "b"}])
+def test_one_database_must_be_named(names):
+    with pytest.raises(haulage.UsageError, match="either Sid or ServiceName"):
+        haulage.run({"Source": {"Oracle": {"Username": "u", **names}}, "Target": {"SQLite": {"Path": "a.sqlite"}}})
+
+
+def test_a_job_cannot_write_to_its_own_source(oracle):
+    with pytest.raises(haulage.UsageError, match="its own source"):
+        haulage.run(job(oracle, oracle), replace=True)

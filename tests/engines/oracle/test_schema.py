@@ -1,0 +1,88 @@
+"""Defaults, checks, keys and grants, to Oracle and from it."""
+
+import oracledb
+import pytest
+
+import haulage
+from haulage.engines.oracle import catalog
+from haulage.engines.oracle.dialect import ORACLE
+from haulage.transfer.defaults import common_default
+from tests.conformance.test_schema import SHOP
+from tests.harness import copy, free_port, job
+
+
+@pytest.fixture
+def oracle(new_database):
+    return new_database("oracle")
+
+
+@pytest.fixture
+def shop(new_database):
+    database = new_database("postgres")
+    database.execute(SHOP)
+    return database
+
+
+def test_the_target_behaves_like_the_source_after_a_replacement(shop, oracle):
+    copy(shop, oracle)
+    oracle.execute("GRANT SELECT ON customer TO PUBLIC")
+    copy(shop, oracle, ExistingTables="Replace")
+    copy(shop, oracle, ["customer"], ExistingTables="Replace")
+    oracle.execute("INSERT INTO customer (email) VALUES ('b')")
+    [(*values, joined)] = oracle.query("SELECT id, tier, is_active, credit, joined FROM customer WHERE email = 'b'")
+    assert (values, joined is None) == ([100, "it's", 1, 1.5], False)
+    assert oracle.query("SELECT doubled FROM sale") == [(42,)]
+    for change, code in {
+        "customer (email) VALUES ('a')": "00001",
+        "customer (email, credit) VALUES ('c', -1)": "02290",
+        "customer (email, tier) VALUES ('c', 'tin')": "02290",
+        "sale (id, customer_id) VALUES (2, 999)": "02291",
+    }.items():
+        with pytest.raises(oracledb.Error, match=f"ORA-{code}"):
+            oracle.execute(f"INSERT INTO {change}")
+    indexes = {name for (name,) in oracle.query(f"SELECT index_name FROM all_indexes WHERE owner = '{oracle.name}'")}
+    assert indexes == {"CUSTOMER_PKEY", "CUSTOMER_EMAIL_KEY", "SALE_PKEY", "SALE_BY_AMOUNT"}
+    assert ("PUBLIC", "CUSTOMER") in oracle.query(
+        f"SELECT grantee, table_name FROM all_tab_privs WHERE table_schema = '{oracle.name}'"
+    )
+
+
+def test_oracle_s_definitions_arrive_elsewhere(oracle, new_database):
+    oracle.execute("""CREATE TABLE item (id NUMBER(9) PRIMARY KEY, code VARCHAR2(5) NOT NULL UNIQUE,
+            price NUMBER(6,2) DEFAULT 1.5 CONSTRAINT positive CHECK (price > 0), above NUMBER(9) REFERENCES item);
+        COMMENT ON COLUMN item.code IS 'On the label'""")
+    target = new_database("postgres")
+    copy(oracle, target)
+    target.execute("INSERT INTO item (id, code) VALUES (1, 'a')")
+    assert target.query("SELECT price, col_description('item'::regclass, 2) FROM item") == [(1.5, "On the label")]
+    for values in ("2, 'b', 0, NULL", "2, 'a', 1, NULL", "1, 'b', 1, NULL", "2, 'b', 1, 9", "2, NULL, 1, NULL"):
+        with pytest.raises(Exception, match="constraint"):
+            target.execute(f"INSERT INTO item VALUES ({values})")
+
+
+@pytest.mark.parametrize(
+    ("native", "stored", "expected"),
+    [
+        ("DATE", "sysdate ", "SYSTIMESTAMP"),
+        ("DATE", "CURRENT_DATE\n", "SYSTIMESTAMP"),
+        ("DATE", "TRUNC(SYSDATE)", "TRUNC(SYSDATE)"),
+        ("CLOB", "'it''s' ", "'it''s'"),
+    ],
+)
+def test_defaults_as_oracle_s_dictionary_spells_them(native, stored, expected):
+    """The mirror gives them in PostgreSQL's spelling."""
+    row = dict.fromkeys(["data_length", "data_precision", "data_scale", "virtual_column", "nullable"])
+    column = catalog._column(row | {"column_name": "V", "data_type": native, "data_default": stored}, None, None)
+    assert common_default(column.default, column, ORACLE) == expected
+
+
+def test_a_schema_that_is_no_user_is_refused(shop, oracle):
+    with pytest.raises(haulage.UsageError, match="has no schema NOWHERE"):
+        haulage.run(job(shop, oracle, SchemaMapping="public=nowhere"))
+
+
+def test_a_plan_needs_no_connection(shop):
+    target = {"Oracle": {"Server": "127.0.0.1", "Port": free_port(), "ServiceName": "x", "Username": "scott"}}
+    result = haulage.run({"Source": shop.block, "Target": target}, dry_run=True)
+    script = (result.logs / "sql.log").read_text()
+    assert "EMAIL VARCHAR2(40 CHAR) NOT NULL" in script and "REFERENCES SCOTT.CUSTOMER (ID)" in script
