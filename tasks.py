@@ -18,6 +18,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 TOOLS = ROOT / ".tools"
+PEERS = (
+    "dlt[postgres,parquet,sql_database,filesystem]==1.31.*",
+    *("connectorx", "adbc-driver-postgresql", "psycopg[binary]", "pymysql", "tpchgen-cli"),
+)
 DEBIAN_PACKAGES = {
     "postgresql": "/usr/lib/postgresql",
     "mariadb-server": "/usr/sbin/mariadbd",
@@ -109,8 +113,17 @@ def lint(arguments: list[str]) -> None:
     run(program("lint-imports"))
 
 
+def benchmark(arguments: list[str]) -> None:
+    pip_install("-e", ".[dev]")
+    pip_install(*PEERS, environment=TOOLS / "peers")
+    apt_install(
+        {name: DEBIAN_PACKAGES[name] for name in ("postgresql", "mariadb-server")} | {"pgloader": "/usr/bin/pgloader"}
+    )
+    run(program("python"), "-m", "benchmarks.loader", *arguments)
+
+
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, test, lint)}
+    tasks = {task.__name__: task for task in (demo, test, lint, benchmark)}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](sys.argv[2:])

@@ -5,8 +5,12 @@ folder to a new, empty `Database`.
 """
 
 import os
+import shutil
 import socket
+import subprocess
+import tempfile
 from abc import ABC, abstractmethod
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -59,6 +63,31 @@ def free_port():
 def unprivileged_user():
     """Database servers refuse to run as root."""
     return "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+
+
+@contextmanager
+def self_signed():
+    """The paths of a certificate for 127.0.0.1 and of its key, which a server's user can read."""
+    with tempfile.TemporaryDirectory() as folder:
+        certificate, key = Path(folder, "certificate.pem"), Path(folder, "key.pem")
+        subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
+        command = [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            *subject,
+            "-out",
+            certificate,
+            "-keyout",
+            key,
+        ]
+        subprocess.run(command, check=True, capture_output=True)
+        for path in (folder, key) if unprivileged_user() else ():
+            shutil.chown(path, unprivileged_user())
+        yield certificate, key
 
 
 def job(source, target, tables=None, **options):

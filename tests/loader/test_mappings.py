@@ -116,7 +116,8 @@ def test_type_and_default_rules(postgres, new_database):
             f smallint DEFAULT 1, g bytea);
         INSERT INTO t VALUES ('x', 'y', 'z', 1.2351, '2024-01-01 00:00:00.6', 1, 'a')""")
     target = new_database("postgres")
-    types = "varchar=nvarchar;char(10)=char(30);numeric=decimal(5,2);timestamp=timestamp(0);smallint=varchar(99999999);bytea=varbinary;xml=text"
+    types = "varchar=nvarchar;char(10)=char(30);numeric=decimal(5,2);timestamp=timestamp(0);"
+    types += "smallint=varchar(99999999);bytea=varbinary;xml=text"
     result = haulage.run(
         job(postgres, target, DataTypeMapping=types, DefaultValuesMapping="now=localtimestamp;1="), verify=True
     )

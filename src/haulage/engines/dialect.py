@@ -95,6 +95,9 @@ class Dialect:
     type_aliases: ClassVar[Mapping[str, str]] = {}
     """Other spellings of one type, to the catalog's spelling."""
 
+    kin: ClassVar[frozenset[str]] = frozenset()
+    """Other dialects whose types of the same spelling hold the same values."""
+
     natural_case: ClassVar[Literal["lower", "upper", "keep"]] = "keep"
     name_limit: ClassVar[int | None] = None
     name_limit_in_bytes: ClassVar[bool] = False

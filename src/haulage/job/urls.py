@@ -60,7 +60,7 @@ def block_from_url(text: str) -> dict[str, dict[str, Any]]:
 
 def _server_block(name: str, text: str) -> dict[str, Any]:
     try:
-        url = urlsplit(text, allow_fragments=False)
+        url = urlsplit(text.replace("#", "%23"))
         if "@" in url.path or ("@" in url.query and "=" not in url.query.partition("@")[0]):
             raise ValueError("part of the password was taken for the path")
         return BLOCKS[name].block_from_url(url)

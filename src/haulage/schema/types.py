@@ -41,6 +41,8 @@ class Type:
     unsigned: bool = False
     padded: bool = False
     """Values come back filled up to `size`, as CHAR does with blanks."""
+    keeps_offset: bool = False
+    """An instant that also stores the offset it was written in. It travels as text."""
     labels: tuple[str, ...] = ()
     fields: tuple[tuple[str, "Type"], ...] = ()
     """The members of a struct, the item of a list, or the key and value of a map."""

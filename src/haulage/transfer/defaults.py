@@ -16,7 +16,16 @@ _NOW = re.compile(
     r"(now|current_timestamp|localtimestamp|(transaction|statement|clock|get_current)_timestamp|getdate|sysdate"
     r"|sysdatetime|sysdatetimeoffset|systimestamp)(\(\d\))?|datetime\('now'(, ?'localtime')?\)"
 )
-_TODAY = {"current_date", "curdate", "date('now')", "today", "('now'::text)::date", "date"}
+_TODAY = {
+    "current_date",
+    "trunc(sysdate)",
+    "trunc(current_date)",
+    "curdate",
+    "date('now')",
+    "today",
+    "('now'::text)::date",
+    "date",
+}
 _UTC_NOW = {"getutcdate", "sysutcdatetime", "utc_timestamp"}
 _NEW_UUID = {"gen_random_uuid", "uuid_generate_v4", "uuidv4", "uuid", "newid", "newsequentialid"}
 

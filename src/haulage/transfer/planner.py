@@ -213,7 +213,7 @@ class Planner:
 
     def _conversion(self, draft: Draft, source: Column, target: Column) -> Conversion:
         table, dialect = draft.chosen.table, self._dialect
-        is_native = table.dialect == dialect.name and not table.recorded and not dialect.records_origin
+        is_native = table.dialect in (dialect.name, *dialect.kin) and not table.recorded and not dialect.records_origin
         same_spelling = source.native == target.native or source.type.kind is Kind.ENUM
         return Conversion(
             source.type,

@@ -16,6 +16,7 @@ from haulage.values.formatting import outside, patch, tick_range, to_text
 from haulage.values.parsing import parse
 
 _SPECIAL_DECIMALS = ("NaN", "Infinity", "-Infinity")
+_NOT_UTC = r":\d\d(\.\d+)? ?[-+](\d\d:?(\d[1-9]|[1-9]0)|(\d[1-9]|[1-9]0)(:?00)?)$"
 Findings = Iterator[tuple[pa.Array, str]]
 
 
@@ -33,6 +34,8 @@ class Limits:
     end_of_day: bool = False
     days: tuple[int, int] = calendar.COMMON_DAYS
     max_bytes: int | None = None
+    utf16: bool = False
+    """A text's size counts UTF-16 units, of which an emoji takes two."""
     significant_digits: int | None = None
     """For decimals that are stored as floats."""
 
@@ -66,12 +69,20 @@ class Conversion:
         values = self._rounded(self.retyped(array))
         if values.null_count > array.null_count:
             found.append(Unfit(pc.and_(array.is_valid(), values.is_null()), "that type has no such value"))
+        if self._would_drop_offsets(array):
+            rows = pc.and_(values.is_valid(), pc.match_substring_regex(array, _NOT_UTC).fill_null(False))
+            reason = "that type keeps the instant but not its offset; a rule such as =timestamptz(6) consents to that"
+            found += [Unfit(rows, reason)] * bool(rows.true_count)
         for rows, reason in self._beyond_limits(values):
             if rows.true_count:
                 found.append(Unfit(rows.fill_null(False), reason))
         for unfit in found:
             values = pc.if_else(unfit.rows, pa.scalar(None, values.type), values)
         return values, found
+
+    def _would_drop_offsets(self, array: pa.Array) -> bool:
+        is_lost = self.source.keeps_offset and self.target.kind in TIMESTAMPS and not self.target.keeps_offset
+        return is_lost and not self.may_round and is_text(array)
 
     def retyped(self, array: pa.Array) -> pa.Array:
         """The values in the target's carrier, and NULL where that has no such value."""
@@ -181,6 +192,13 @@ class Conversion:
         if target.size is not None and not (known and source.size is not None and source.size <= target.size):
             length = pc.utf8_length(values) if is_text(values) else pc.binary_length(values)
             yield pc.greater(length, target.size), f"it is longer than {target.size}"
+        if limits.utf16 and target.size is not None and is_text(values) and bytes_of(values).max(initial=0) >= 0xF0:
+            pairs = pc.count_substring_regex(values, r"[\x{10000}-\x{10FFFF}]")
+            characters = pc.utf8_length(values)
+            too_long = pc.and_(
+                pc.less_equal(characters, target.size), pc.greater(pc.add(characters, pairs), target.size)
+            )
+            yield too_long, f"it is longer than {target.size} UTF-16 units"
         if limits.max_bytes:
             yield pc.greater(pc.binary_length(values), limits.max_bytes), f"it has over {limits.max_bytes:,} bytes"
         if not limits.empty:

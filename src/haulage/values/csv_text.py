@@ -55,7 +55,7 @@ def whole_lines(stream: Any, size: int, skipped_lines: int, delimiter: str) -> I
     for _ in range(skipped_lines):
         held = held[found.end() :] if (found := _LINE_END.search(held)) else b""
     while True:
-        more = stream.read(max(size, len(held)))
+        more = stream.read(max(size, len(held) // 2))
         end = _KERNELS.last_row_end(pa.py_buffer(held), len(held), ord(delimiter), not more)
         if end < 0 or (not end and len(held) > MAX_ROW_BYTES):
             raise pa.ArrowInvalid("a field opens with a quote that is never closed")

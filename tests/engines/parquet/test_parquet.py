@@ -45,7 +45,7 @@ def test_the_public_test_files_load(samples, new_database, lake, engine):
             for field in schema
             if not pa.types.is_nested(field.type) and not pa.types.is_floating(field.type)
         )
-        if flat and file.stem != "int96_from_spark":
+        if flat and not file.stem.startswith(("int96", "byte_stream")):  # DuckDB cannot read these
             assert_same_rows(
                 lake.query(f"SELECT {flat} FROM '{file}'"), target.query(f'SELECT {flat} FROM "{file.stem}"'), file.name
             )

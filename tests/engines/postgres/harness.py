@@ -39,7 +39,8 @@ class Server:
         self._run("pg_ctl", "-w", "-l", "log", "-o", " ".join(f"-c {setting}" for setting in settings), "start")
 
     def stop(self):
-        self._run("pg_ctl", "-w", "-m", "immediate", "stop")
+        if (self.folder / "data/postmaster.pid").exists():
+            self._run("pg_ctl", "-w", "-m", "immediate", "stop")
 
     def connect(self, database="postgres"):
         return psycopg.connect(

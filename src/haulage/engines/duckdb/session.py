@@ -1,6 +1,8 @@
 """A DuckDB connection. All connections to one file share one instance, since a second could not open it."""
 
+import os
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,14 @@ from haulage.engines.errors import Cause, EngineError
 from haulage.engines.interface import SqlLog
 from haulage.engines.sql.session import Session
 
-MEMORY_LIMIT = "256MB"
+MEMORY_LIMIT = f"{max(160, 64 * (os.cpu_count() or 1))}MB"
+# A vacuum would join the small row groups in which long rows are stored.
+_FLAT_MEMORY = {
+    "memory_limit": MEMORY_LIMIT,
+    "max_vacuum_tasks": 0,
+    "allocator_bulk_deallocation_flush_threshold": "16MB",
+    "allocator_flush_threshold": "16MB",
+}
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -51,6 +60,10 @@ class DuckDbSession(Session):
         if not isinstance(error, duckdb.Error):
             return None
         text = str(error).partition("\n\nLINE")[0]
+        if isinstance(error, duckdb.OutOfMemoryException):  # such as for 2,048 long rows, which it reads at once
+            with suppress(duckdb.Error):
+                _instances[self._path].connection.cursor().execute("SET memory_limit = '80%'")
+            return EngineError(text, Cause.TRANSIENT)
         is_duplicate = "duplicate key" in text.lower()
         exists = "already exists" in text or "only one primary key" in text
         return EngineError(text, Cause.DUPLICATE if is_duplicate else Cause.EXISTS if exists else Cause.OTHER)
@@ -69,7 +82,7 @@ class DuckDbSession(Session):
 
 def _connect(path: Path | None, read_only: bool) -> duckdb.DuckDBPyConnection:
     try:
-        return duckdb.connect(path or ":memory:", read_only, OFFLINE | {"memory_limit": MEMORY_LIMIT})
+        return duckdb.connect(path or ":memory:", read_only, OFFLINE | _FLAT_MEMORY)
     except duckdb.Error as error:
         busy = (
             " Close it in the program that has it open."

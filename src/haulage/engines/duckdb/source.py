@@ -83,7 +83,7 @@ class DuckDbSource(SqlSource):
         )
         size = rows_per_batch(table.estimated_bytes / table.estimated_rows if table.estimated_rows else 1024)
         with self.session.running(sql):
-            for batch in self.session.connection.execute(sql).to_arrow_reader(size):
+            for batch in self.session.connection.sql(sql).to_arrow_reader(size):
                 yield batch.rename_columns(schema.names).cast(schema)
 
 

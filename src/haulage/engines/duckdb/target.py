@@ -1,6 +1,7 @@
 """Loads DuckDB from Arrow."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +15,9 @@ from haulage.engines.duckdb.ddl import DuckDbDdl
 from haulage.engines.duckdb.dialect import DUCKDB
 from haulage.engines.duckdb.session import MEMORY_LIMIT, DuckDbSession
 from haulage.engines.duckdb.swapping import Swap
-from haulage.engines.errors import EngineError
+from haulage.engines.errors import EngineError, SnapshotLostError
 from haulage.engines.file_lock import FileClaim
-from haulage.engines.interface import Action, Load, Remark
+from haulage.engines.interface import Action, Batch, Load, Remark
 from haulage.engines.sql.target import SqlTarget, with_removals
 from haulage.engines.sql.views import broken_views
 from haulage.schema import Column, Kind, Table, TableName
@@ -25,7 +26,11 @@ from haulage.values import intervals
 from haulage.values.batches import gather
 from haulage.values.formatting import to_text
 
-_BYTES_PER_INSERT = 16 << 20
+_BYTES_PER_INSERT = 8 << 20
+_BYTES_PER_ROW_GROUP = 12 << 20
+_LONG_ROW_BYTES = 400
+_PARTLY = -1
+_checkpointing = threading.Lock()
 
 
 class DuckDbTarget(SqlTarget):
@@ -36,6 +41,7 @@ class DuckDbTarget(SqlTarget):
         super().__init__(session, DuckDbDdl(DUCKDB))
         self._path = path
         self._is_new = is_new
+        self._slice_id = ""
         self._claim = FileClaim(path)
 
     def location(self) -> str:
@@ -78,11 +84,40 @@ class DuckDbTarget(SqlTarget):
         )
         names = [f"c{position}" for position in range(len(load.columns))]
         importable = (pa.record_batch([*map(_importable, batch.columns, load.columns)], names) for batch in batches)
+        long_bytes = 0
         with self.session.running(sql):
             for table in gather(importable, _BYTES_PER_INSERT):
+                if long_bytes >= _BYTES_PER_ROW_GROUP:
+                    self._end_row_group(load)
+                    long_bytes = 0
+                long_bytes += table.nbytes * (table.nbytes > _LONG_ROW_BYTES * table.num_rows)
                 self.session.connection.register("batch", table.__arrow_c_stream__())
                 self.session.connection.execute(sql)
                 self.session.connection.unregister("batch")
+
+    def _end_row_group(self, load: Load) -> None:
+        """DuckDB holds a row group in memory to store it, however long its rows are, and only a commit ends one early.
+
+        The slice's marker then says that staging holds part of a slice, until the slice's last commit puts that right.
+        """
+        markers = (
+            f"{DUCKDB.qualified(load.markers)} SET row_count = {_PARTLY} "
+            f"WHERE staging = {DUCKDB.literal(load.staging.name)}"
+        )
+        with _checkpointing:
+            self.session.execute(f"UPDATE {markers} AND slice_id = {DUCKDB.literal(self._slice_id)}", "COMMIT")
+            with suppress(EngineError):  # another writer's commit will do it
+                self.session.execute("CHECKPOINT")
+        self.session.execute("BEGIN")
+
+    def write(self, load: Load, slice_id: str, batches: Iterable[Batch]) -> int:
+        self._slice_id = slice_id
+        if (rows := super().write(load, slice_id, batches)) == _PARTLY:
+            raise SnapshotLostError(f"{load.table.name} must be loaded anew, since a slice was left half written.")
+        return rows
+
+    def committed(self, loads: Sequence[Load]) -> dict[TableName, dict[str, int]]:
+        return {name: {} if _PARTLY in slices.values() else slices for name, slices in super().committed(loads).items()}
 
     def finish(self, load: Load) -> list[Remark]:
         return []  # keys are built as tables are published, when no other table is being loaded

@@ -54,7 +54,9 @@ class Csv(Format):
         size = sum(file.size * (_GZIP_RATIO if file.path.lower().endswith(".gz") else 1) for file in files)
         if record:
             hint = _own_listing(files, record.stored, record.delimiter, record.encoding).as_hint()
-            rows = size // (10 * len(record.stored))
+            with self._text(store, files[0], record.encoding) as text:
+                start = text.read(_START_BYTES)
+            rows = size * max(start.count(b"\n") - 1, 0) // max(len(start), 1)
             return Table(name, CSV.name, record.stored, estimated_rows=rows, estimated_bytes=size, hint=hint), record
         headers = [self._header(store, file) for file in files]
         for file, header in zip(files, headers, strict=True):

@@ -31,7 +31,7 @@ def connected(*, reads_files: bool = False) -> Iterator[duckdb.DuckDBPyConnectio
 def matching(connection: duckdb.DuckDBPyConnection, batch: pa.RecordBatch, where: str) -> pa.Array:
     connection.register("batch", batch.__arrow_c_stream__())
     return (
-        connection.execute(f"SELECT coalesce(({where}\n), false)::BOOLEAN FROM batch")
+        connection.sql(f"SELECT coalesce(({where}\n), false)::BOOLEAN FROM batch")
         .to_arrow_table()
         .column(0)
         .combine_chunks()
@@ -54,4 +54,4 @@ def read_parquet(
     rows = f"read_parquet({DUCKDB.literal(path)}, file_row_number = true, hive_partitioning = false)"
     with connected(reads_files=True) as connection:
         sql = f"SELECT {names} FROM {rows} WHERE file_row_number >= {first} AND file_row_number < {end}"
-        yield from connection.execute(sql).to_arrow_reader(batch_rows)
+        yield from connection.sql(sql).to_arrow_reader(batch_rows)

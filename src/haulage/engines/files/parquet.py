@@ -25,6 +25,7 @@ from haulage.values.formatting import patch, to_text
 _RECORD_KEY = b"haulage"
 _SAMPLED_VALUES = 2048
 _LONG_ROW_BYTES = 8192
+_FIRST_JULIAN_MICROS = -2_440_588 * calendar.DAY_SECONDS * 10**6
 _SPARK_WRAP = (2**32 * calendar.DAY_SECONDS * 10**6 + 2**64 // 1000 + 2**63) % 2**64 - 2**63
 
 
@@ -54,7 +55,7 @@ class Parquet(Format):
         }
 
     def describe(self, store: Store, name: TableName, files: list[Stored]) -> tuple[Table, Record | None]:
-        schemas, pieces, size, recorded, int96 = [], [], 0, [], False
+        schemas, pieces, size, recorded, int96, is_unusual = [], [], 0, [], False, False
         for file in files:
             with reading(store, file, "Parquet") as content:
                 parquet = _opened(content)
@@ -68,6 +69,8 @@ class Parquet(Format):
                 size += sum(max(group.total_byte_size, group.num_rows * group.num_columns * 8) for group in groups)
                 recorded.append((parquet.metadata.metadata or {}).get(_RECORD_KEY, b""))
                 int96 |= bool(_int96_columns(parquet))
+                chunks = (group.column(number) for group in groups[:1] for number in range(group.num_columns))
+                is_unusual |= any("BYTE_STREAM_SPLIT" in chunk.encodings for chunk in chunks)
         try:
             schema = pa.unify_schemas(schemas)
         except pa.ArrowException as error:
@@ -76,15 +79,9 @@ class Parquet(Format):
             Column(field.name, type := type_of(field.type), PARQUET.spell(type), field.nullable) for field in schema
         )
         rows = sum(map(sum, pieces))
-        listing = Listing(
-            files,
-            pieces,
-            {
-                "row_bytes": size // max(rows, 1),
-                "int96": int96,
-                "uniform": all(one.names == schema.names for one in schemas),
-            },
-        )
+        row_bytes = size // max(rows, 1)
+        is_unusual |= int96 or row_bytes > _LONG_ROW_BYTES or any(one.names != schema.names for one in schemas)
+        listing = Listing(files, pieces, {"row_bytes": row_bytes, "int96": int96, "is_unusual": is_unusual})
         table = Table(name, PARQUET.name, columns, estimated_rows=rows, estimated_bytes=size, hint=listing.as_hint())
         # File names sort by the time of writing. With a foreign file among them, the record vouches for nothing.
         return table, read_record(recorded[-1], files[-1].path) if all(recorded) else None
@@ -114,13 +111,7 @@ class Parquet(Format):
         from haulage.engines.files import duck
 
         path, details = store.local_path(listing.files[file].path), listing.details
-        if (
-            not path
-            or details["int96"]
-            or not details["uniform"]
-            or details["row_bytes"] > _LONG_ROW_BYTES
-            or not duck.reads_exactly(path, columns)
-        ):
+        if not path or details["is_unusual"] or not duck.reads_exactly(path, columns):
             return Parquet.read(self, store, listing, file, pieces, columns)
         store.open(listing.files[file]).close()
         first, end = (sum(listing.pieces[file][:place]) for place in (pieces.start, pieces.stop))
@@ -191,7 +182,7 @@ def _int96_values(micros: pa.Array, nanos: pa.Array) -> pa.Array:
     """INT96 has the range of microseconds and the digits of nanoseconds. Values that use those digits come as text."""
     coarse, fine = (ticks(array).fill_null(0).to_numpy() for array in (micros, nanos))
     rest = fine - coarse * 1000  # both wrap around alike
-    overflowed = (rest < -999) | (rest > 999)
+    overflowed = coarse < _FIRST_JULIAN_MICROS
     if overflowed.any():  # Spark wraps its day count for the last 6,000 years of its range
         coarse = np.where(overflowed, coarse - np.int64(_SPARK_WRAP), coarse)
         micros, rest = (

@@ -125,10 +125,24 @@ class MySqlSession(Session):
         self._unread = lambda: self._loop.run(cursor.close())
         return cursor
 
+    def _read(self, fetch: Any) -> Any:
+        """The driver takes in all that arrives while its loop runs, however far ahead of its reader that is."""
+        protocol = self._connection._proto
+        if not protocol or not protocol.transport or protocol.length - protocol.pos < _PACKET_BYTES:
+            return self._loop.run(fetch)
+        transport = protocol.transport
+        transport.pause_reading()
+        if_starved = self._loop.later(0.002, transport.resume_reading)
+        try:
+            return self._loop.run(fetch)
+        finally:
+            if_starved.cancel()
+            transport.resume_reading()
+
     def rows(self, sql: str, consume: Callable[[Callable[[int], Rows]], Iterator[Any]]) -> Iterator[Any]:
         with self.running(sql):
             cursor = self._start(sql)
-            yield from consume(lambda count: self._loop.run(cursor.fetchmany(count)))
+            yield from consume(lambda count: self._read(cursor.fetchmany(count)))
             self._unread = None
 
     def packets(
@@ -140,36 +154,28 @@ class MySqlSession(Session):
         """
         with self.running(sql):
             cursor, connection = self._start(sql), self._connection
-
-            async def gather() -> tuple[bytes, int, bool]:
-                pieces: list[memoryview] = []
-                size = rows = 0
-                while size < chunk_bytes:
-                    await connection._fill_buffer(5)
-                    protocol = connection._proto
-                    waiting = bytes(memoryview(protocol.buffer)[protocol.pos : protocol.length])
-                    used, count = measure(waiting)
-                    if not count:
-                        length = int.from_bytes(waiting[:3], "little")
-                        if length == 0xFFFFFF or len(waiting) >= length + 4:  # the end, an error or a row of 16 MB
-                            return b"".join(pieces), rows, False
-                        await connection._fill_buffer(length + 4)
-                        continue
-                    pieces.append(memoryview(waiting)[:used])
-                    protocol.pos += used
-                    connection._next_seq_id = (connection._next_seq_id + count) % 256
-                    size, rows = size + used, rows + count
-                return b"".join(pieces), rows, True
-
+            protocol, pieces, size, rows = connection._proto, [], 0, 0
             while True:
-                chunk, rows, is_plain = self._loop.run(gather())
-                if rows:
-                    yield chunk, rows
-                if is_plain:
+                waiting = bytes(
+                    memoryview(protocol.buffer)[protocol.pos : min(protocol.length, protocol.pos + chunk_bytes)]
+                )
+                first = 4 + int.from_bytes(waiting[:3], "little")
+                if len(waiting) < 5 or (len(waiting) < first <= chunk_bytes):
+                    self._loop.run(connection._fill_buffer(max(first, 5) if len(waiting) > 3 else 5))
                     continue
-                if (row := self._loop.run(cursor.fetchone())) is None:
-                    break
-                yield [row, *(connection._result._take_pending_rows() or ())]
+                used, count = measure(waiting)
+                pieces.append(memoryview(waiting)[:used])
+                protocol.pos += used
+                connection._next_seq_id = (connection._next_seq_id + count) % 256
+                size, rows = size + used, rows + count
+                if rows and (size >= chunk_bytes or not count):
+                    chunk, pieces, size = b"".join(pieces), [], 0
+                    yield chunk, rows
+                    rows = 0
+                if not count:  # the end, an error or a very long row
+                    if (row := self._read(cursor.fetchone())) is None:
+                        break
+                    yield [row, *(connection._result._take_pending_rows() or ())]
             self._unread = None
 
     def load(self, sql: str, chunks: Iterable[Any]) -> None:

@@ -1,7 +1,7 @@
 """Lets plain threads use an asynchronous driver: each connection has a loop that runs only during a call."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -17,6 +17,9 @@ class PrivateLoop:
     def start(self, work: Awaitable[Result]) -> "asyncio.Future[Result]":
         """The work advances whenever the loop runs."""
         return asyncio.ensure_future(work, loop=self._loop)
+
+    def later(self, seconds: float, call: Callable[[], object]) -> asyncio.TimerHandle:
+        return self._loop.call_later(seconds, call)
 
     def signal(self) -> "asyncio.Future[None]":
         return self._loop.create_future()

@@ -122,6 +122,8 @@ def _expected_or_refused(column: Column) -> str:
         return f"iif(typeof({name}) = 'real', printf('%!.17g', {name}), {name})"
     if kind is Kind.DECIMAL and not stores_text(column):
         digits = f"printf('%.{FLOAT_DIGITS}g', {name})"
+        if not column.type.size:  # no digit may be dropped, so a float with more of them takes the slow way
+            digits = f"iif({digits} + 0 = {name}, {digits}, {name})"
         return f"CASE typeof({name}) WHEN 'real' THEN {digits} WHEN 'integer' THEN CAST({name} AS TEXT) ELSE {name} END"
     return name
 
@@ -143,7 +145,7 @@ def _array(values: tuple[Any, ...], column: Column) -> pa.Array:
         return pa.array(values, pa.int64())
     if classes == {float} and kind is Kind.FLOAT:
         return pa.array(values, pa.float64())
-    spell = f"{{:.{FLOAT_DIGITS}g}}".format if kind is Kind.DECIMAL else repr
+    spell = f"{{:.{FLOAT_DIGITS}g}}".format if kind is Kind.DECIMAL and column.type.size else repr
     texts = [
         spell(value)
         if isinstance(value, float) and math.isfinite(value)

@@ -1,0 +1,37 @@
+"""Times the loader beside its peers, as whole processes on servers of its own, and checks each result.
+
+    python tasks.py benchmark [PART ...] [--scale 1] [--repeat 3]
+
+Times drift on shared hardware, so compare only within one run.
+"""
+
+import argparse
+
+from benchmarks.loader import checks, growth, pairs, routes
+from benchmarks.loader.bench import open_bench
+
+PARTS = {
+    "routes": routes.large_routes,
+    "small": routes.small_tables,
+    "latency": routes.with_latency,
+    "checks": checks.verify_delta_sync,
+    "memory": checks.long_rows,
+    "lineage": checks.lineage,
+    "start": checks.start,
+    "pairs": pairs.all_pairs,
+    "growth": growth.growth,
+}
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; the default is the first two")
+parser.add_argument("--scale", type=float, default=1, help="TPC-H's scale factor, which the other shapes follow")
+parser.add_argument("--repeat", type=int, default=3, help="runs of each timing, whose median counts")
+parser.add_argument("--peer-repeat", type=int, default=1, help="the same for dlt and pgloader, which are slow")
+parser.add_argument("--shape", action="append", choices=pairs.SHAPES, help="for pairs: only this shape")
+arguments = parser.parse_args()
+if unknown := set(arguments.parts) - PARTS.keys():
+    parser.error(f"there is no part {unknown.pop()}")
+with open_bench(arguments) as bench:
+    for part in arguments.parts or ["routes", "small"]:
+        print(f"\n## {part}\n", flush=True)
+        PARTS[part](bench)
