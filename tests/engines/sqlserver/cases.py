@@ -34,6 +34,7 @@ SHARED_CASES = [
     Case("datetime2(7)", quoted("2262-04-12", "9999-12-31", "2024-08-17 20:46:48.338617"), "instant"),
     Case("datetime2(7)", quoted("2024-08-17 20:46:48.3386171"), None, _MICROSECONDS, "seventh digit"),
     Case("datetimeoffset(6)", quoted("2020-04-22 09:16:20.656666 +00:00"), "instant"),
+    Case("datetimeoffset(7)", quoted("2020-04-22 09:16:20.5 -03:30"), None, _MICROSECONDS, "offset"),
     Case("time(3)", quoted("00:00:00", "23:59:59.999"), "clock"),
     Case("time(7)", quoted("23:59:59.9999999"), None, "postgres mysql duckdb", "seventh digit"),
 ]

@@ -1,7 +1,6 @@
 """The stand-in, or with HAULAGE_TEST_SQLSERVER=mssql://user:password@host/master a real server."""
 
 import datetime
-import ipaddress
 import json
 import os
 import subprocess
@@ -24,9 +23,9 @@ PASSWORD = "ms-s3cret;}='x"
 
 def write_certificate(folder):
     key, now = rsa.generate_private_key(65537, 2048), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=127.0.0.1"), datetime.timedelta(days=1)
+    name, day = x509.Name.from_rfc4514_string("CN=standin.test"), datetime.timedelta(days=1)
     draft = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + day)
-    draft = draft.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False)
+    draft = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName("standin.test")]), False)
     pem = serialization.Encoding.PEM
     (folder / "certificate.pem").write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(pem))
     (folder / "key.pem").write_bytes(
@@ -72,6 +71,7 @@ class Server:
 
 class SqlServer(Database):
     engine, block_name, scheme = "sqlserver", "SqlServer", "mssql"
+    gaps = {"postgres varchar(3)": "nvarchar(3) counts an emoji as two, so three of them are unfit"}
 
     def __init__(self, server, **more):
         self.server, self.name = server, f"haulage_test_{uuid.uuid4().hex[:8]}"

@@ -26,7 +26,7 @@ class SqlServerSettings(ServerSettings):
     trust_server_certificate: bool = False
     """Encrypts without checking who the server is."""
     server_certificate: LocalPath | None = None
-    """A file with the one certificate to accept."""
+    """A file with the one certificate to accept. It needs strict encryption, which SQL Server has from 2022."""
     host_name_in_certificate: str | None = None
     """The name that the certificate must have, where that is not Server."""
 

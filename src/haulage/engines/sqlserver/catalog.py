@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from haulage.engines.dialect import Dialect
 from haulage.engines.interface import WORK_PREFIX
 from haulage.engines.sql.catalog_rows import by_first
 from haulage.engines.sql.session import Session
+from haulage.engines.sqlserver.dialect import SqlServerDialect
 from haulage.errors import UsageError
 from haulage.schema import Check, Column, ForeignKey, Identity, Index, IndexPart, Table, TableName
 
@@ -15,17 +15,15 @@ _OBJECTS = "sys.objects o JOIN sys.schemas s ON s.schema_id = o.schema_id"
 _IDS_PER_QUERY = 1000
 _COLUMNS = """
 SELECT c.object_id, c.name, COALESCE(b.name, t.name), c.max_length, c.precision, c.scale, c.is_nullable,
-  c.collation_name, d.definition, f.definition, CONVERT(nvarchar(4000), p.value),
+  c.collation_name, d.definition, f.definition,
   CONVERT(nvarchar(40), i.seed_value), CONVERT(nvarchar(40), i.increment_value), CONVERT(nvarchar(40), i.last_value),
-  c.xml_collection_id
+  c.xml_collection_id, COALESCE(d.object_id, f.object_id)
 FROM sys.columns c
 LEFT JOIN sys.types t ON t.user_type_id = c.user_type_id
 LEFT JOIN sys.types b ON b.user_type_id = c.system_type_id
 LEFT JOIN sys.default_constraints d ON d.parent_object_id = c.object_id AND d.parent_column_id = c.column_id
 LEFT JOIN sys.computed_columns f ON f.object_id = c.object_id AND f.column_id = c.column_id
 LEFT JOIN sys.identity_columns i ON i.object_id = c.object_id AND i.column_id = c.column_id
-LEFT JOIN sys.extended_properties p
-  ON p.class = 1 AND p.major_id = c.object_id AND p.minor_id = c.column_id AND p.name = N'MS_Description'
 WHERE c.object_id IN ({}) ORDER BY c.object_id, c.column_id"""
 _INDEXES = """
 SELECT i.object_id, i.name, i.type, i.is_unique, i.is_primary_key, i.is_unique_constraint, i.filter_definition,
@@ -46,17 +44,17 @@ _CHECKS = (
     "SELECT parent_object_id, name, definition, is_disabled FROM sys.check_constraints WHERE parent_object_id IN ({})"
 )
 _COMMENTS = """
-SELECT major_id, CONVERT(nvarchar(4000), value) FROM sys.extended_properties
-WHERE class = 1 AND minor_id = 0 AND name = N'MS_Description' AND major_id IN ({})"""
+SELECT p.major_id, c.name, CONVERT(nvarchar(4000), p.value) FROM sys.extended_properties p
+LEFT JOIN sys.columns c ON c.object_id = p.major_id AND c.column_id = p.minor_id
+WHERE p.class = 1 AND p.name = N'MS_Description' AND p.major_id IN ({})"""
 _SIZES = """
 SELECT p.object_id, SUM(CASE WHEN a.type = 1 THEN p.rows ELSE 0 END), SUM(a.used_pages) * 8192
 FROM sys.partitions p
 JOIN sys.allocation_units a ON a.container_id = CASE WHEN a.type = 2 THEN p.partition_id ELSE p.hobt_id END
 WHERE p.index_id < 2 AND p.object_id IN ({}) GROUP BY p.object_id"""
 _GRANTS = """
-SELECT p.major_id, p.state, p.permission_name, c.name, u.name
+SELECT p.major_id, p.state, p.permission_name, c.name, USER_NAME(p.grantee_principal_id)
 FROM sys.database_permissions p
-JOIN sys.database_principals u ON u.principal_id = p.grantee_principal_id
 LEFT JOIN sys.columns c ON c.object_id = p.major_id AND c.column_id = p.minor_id
 WHERE p.class = 1 AND p.major_id IN ({}) ORDER BY p.minor_id"""
 _OTHER_KINDS = {"V": "view", "P": "procedure", "SO": "sequence", "SN": "synonym", "TR": "trigger"}
@@ -68,7 +66,7 @@ Row = tuple[Any, ...]
 class Catalog:
     """Knows the tables and views that existed when it was made."""
 
-    def __init__(self, session: Session, dialect: Dialect) -> None:
+    def __init__(self, session: Session, dialect: SqlServerDialect) -> None:
         self._session, self._dialect = session, dialect
         rows = session.query(
             f"SELECT o.object_id, s.name, o.name, o.type FROM {_OBJECTS} WHERE o.type IN ('U', 'V') AND o.is_ms_shipped = 0"
@@ -94,8 +92,9 @@ class Catalog:
         return {name: found[id] for name, id in self.ids.items()}
 
     def describe(self, names: Sequence[TableName]) -> list[Table]:
-        queries = (_COLUMNS, _INDEXES, _FOREIGN_KEYS.format("parent_object_id"), _CHECKS, _COMMENTS)
+        queries = (_COLUMNS, _INDEXES, _FOREIGN_KEYS.format("parent_object_id"), _CHECKS)
         answers = [self.about(sql, names) for sql in queries]
+        answers.append(self.about(_COMMENTS, names if self._dialect.has_comments else ()))
         return [self._table(name, *(answer[name] for answer in answers)) for name in names if name in self.ids]
 
     def with_sizes(self, tables: Sequence[Table]) -> list[Table]:
@@ -113,11 +112,19 @@ class Catalog:
         indexes: list[Row],
         keys: list[Row],
         checks: list[Row],
-        comment: list[Row],
+        comments: list[Row],
     ) -> Table:
-        notes = [f"the XML schema of {row[0]}" for row in columns if row[-1]]
+        notes = [f"the XML schema of {row[0]}" for row in columns if row[-2]]
         notes += [f"disabled check {check}" for check, _, is_disabled in checks if is_disabled]
-        described = tuple(self._column(*row[:-1]) for row in columns)
+        comment_of: dict[str | None, str] = {row[0]: row[1] for row in comments}
+        described = tuple(replace(self._column(*row[:-2]), comment=comment_of.get(row[0])) for row in columns)
+        hidden = [f"check {check}" for check, text, _ in checks if not text]
+        hidden += [
+            f"the default or formula of {column.name}"
+            for column, row in zip(described, columns, strict=True)
+            if row[-1] and not (column.default or column.generated)
+        ]
+        notes += [f"{what} (hidden without the VIEW DEFINITION right)" for what in hidden]
         return Table(
             name,
             self._dialect.name,
@@ -125,18 +132,18 @@ class Catalog:
             _indexes(indexes, notes),
             self._foreign_keys(keys, notes),
             tuple(Check(check, text) for check, text, is_disabled in checks if text and not is_disabled),
-            comment[0][0] if comment else None,
+            comment_of.get(None),
             is_view=name in self.views,
             notes=tuple(notes),
             remarks=_remarks(described),
         )
 
     def _column(self, name: str, type: str, length: int, precision: int, scale: int, *rest: Any) -> Column:
-        nullable, collation, default, formula, comment, seed, increment, last = rest
+        nullable, collation, default, formula, seed, increment, last = rest
         native = _declaration(type, length, precision, scale)
         identity = seed and Identity(int(seed) if last is None else int(last) + int(increment), int(increment))
         parsed = self._dialect.parse_type(native)
-        return Column(name, parsed, native, bool(nullable), default, identity, formula, collation, comment)
+        return Column(name, parsed, native, bool(nullable), default, identity, formula, collation)
 
     def _foreign_keys(self, rows: list[Row], notes: list[str]) -> tuple[ForeignKey, ...]:
         keys = []
@@ -187,7 +194,7 @@ def _indexes(rows: list[Row], notes: list[str]) -> tuple[Index, ...]:
     return tuple(indexes)
 
 
-def describe_query(session: Session, dialect: Dialect, name: TableName, query: str) -> Table:
+def describe_query(session: Session, dialect: SqlServerDialect, name: TableName, query: str) -> Table:
     columns = []
     for row in session.query(f"EXEC sp_describe_first_result_set @tsql = {dialect.literal(query)}"):
         if not row[2]:

@@ -65,12 +65,6 @@ class SqlServerDdl(Ddl):
         changes = ", ".join(f"{self.quote(column)} = s.{self.quote(column)}" for column in columns)
         return f"UPDATE {table} SET {changes} FROM {self.qualified(other)} s WHERE {self.same_key(key, table, 's')}"
 
-    def with_identity_insert(self, name: TableName, columns: Sequence[Column], *statements: str) -> list[str]:
-        if not any(column.identity for column in columns):
-            return [*statements]
-        switch = f"SET IDENTITY_INSERT {self.qualified(name)}"
-        return [f"{switch} ON", *statements, f"{switch} OFF"]
-
     def prerequisites(self, load: Load) -> list[str]:
         schema, literal = load.table.name.schema, self.dialect.literal
         return [f"IF SCHEMA_ID({literal(schema)}) IS NULL EXEC({literal(f'CREATE SCHEMA {self.quote(schema)}')})"]

@@ -59,6 +59,7 @@ class SqlServerDialect(Dialect):
     }
     type_aliases = {"integer": "int", "numeric": "decimal"}
     name_limit = 128
+    has_comments = True
     index_names_per_table = True
     index_features = frozenset({"where", "include"})
     now = "SYSDATETIME()"
@@ -75,8 +76,9 @@ class SqlServerDialect(Dialect):
     def value_literal(self, value: object, type: Type) -> str:
         if isinstance(value, bytes):
             return f"0x{value.hex()}"
-        if type.kind in types.TIMESTAMPS:  # only with a T does datetime read it alike in every language
-            return self.literal(re.sub(r"(\.\d{3})000\b", r"\1", str(value).replace(" ", "T", 1)))
+        # Only with a T and at most three digits does datetime read it, and alike in every language.
+        if type.kind in types.TIMESTAMPS:
+            return self.literal(re.sub(r"(\.\d+?)0+\b", r"\1", str(value).replace(" ", "T", 1)))
         return super().value_literal(value, type)
 
     def boolean_literal(self, value: bool) -> str:

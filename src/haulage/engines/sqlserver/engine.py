@@ -3,14 +3,14 @@ from collections.abc import Sequence
 from haulage.engines.interface import Engine, Load, Source, SqlLog, Target, no_log
 from haulage.engines.sqlserver import SqlServerSettings
 from haulage.engines.sqlserver.ddl import SqlServerDdl
-from haulage.engines.sqlserver.dialect import SQL_SERVER
+from haulage.engines.sqlserver.dialect import SQL_SERVER, SqlServerDialect
 from haulage.engines.sqlserver.session import SqlServerSession
 from haulage.engines.sqlserver.source import SqlServerSource
 from haulage.engines.sqlserver.target import SqlServerTarget
 
 
 class SqlServerEngine(Engine):
-    dialect = SQL_SERVER
+    dialect: SqlServerDialect = SQL_SERVER
     default_schema = "dbo"
 
     def __init__(self, settings: SqlServerSettings) -> None:

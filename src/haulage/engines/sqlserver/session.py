@@ -22,7 +22,8 @@ _CAUSES = {
 _DRIVER_ERRORS = (mssql_python.Error, mssql_python.ConnectionStringParseError)
 _NETWORK = re.compile(r"connection (reset|closed|refused|aborted)|broken pipe|timed out|io error|eof", re.IGNORECASE)
 _ADVICE = {
-    "certificate": "Name the server's certificate file in ServerCertificate, or set TrustServerCertificate to true.",
+    "certificate": "Add its authority to the system's trusted ones (on Linux, SSL_CERT_FILE can name it), "
+    "or set TrustServerCertificate to true.",
     "login failed": "Check Username, Password and Database.",
     "kerberos": "Outside Windows, this kind of login needs a ticket from kinit.",
     "failed to load": "On Debian and Ubuntu the driver needs: apt-get install libltdl7 libgssapi-krb5-2",
@@ -36,7 +37,8 @@ def connection_string(settings: SqlServerSettings) -> str:
         "Server": settings.address,
         "Database": settings.database,
         **({"Trusted_Connection": "yes"} if settings.authentication_type is Authentication.WINDOWS else login),
-        "Encrypt": "yes" if settings.encrypt else "no",
+        # The driver looks at ServerCertificate only in strict mode.
+        "Encrypt": "strict" if settings.server_certificate else "yes" if settings.encrypt else "no",
         "TrustServerCertificate": "yes" if settings.trust_server_certificate else "no",
         "ServerCertificate": settings.server_certificate,
         "HostnameInCertificate": settings.host_name_in_certificate,

@@ -5,12 +5,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from haulage.engines.dialect import Dialect
 from haulage.engines.errors import EngineError
 from haulage.engines.interface import WORK_PREFIX, Selection, Snapshot
 from haulage.engines.sql.row_batches import row_batches
 from haulage.engines.sql.source import SqlSource
 from haulage.engines.sqlserver import catalog, reading
+from haulage.engines.sqlserver.dialect import SqlServerDialect
 from haulage.engines.sqlserver.session import SqlServerSession
 from haulage.schema import Table, TableName
 
@@ -19,8 +19,9 @@ _LOCK_MILLISECONDS = 200  # the application's writers queue behind a lock that w
 
 class SqlServerSource(SqlSource):
     session: SqlServerSession
+    dialect: SqlServerDialect
 
-    def __init__(self, connect: Callable[[], SqlServerSession], dialect: Dialect) -> None:
+    def __init__(self, connect: Callable[[], SqlServerSession], dialect: SqlServerDialect) -> None:
         super().__init__(connect(), dialect)
         self._connect = connect
         self._readers: list[SqlServerSource] = []

@@ -3,7 +3,7 @@
 import uuid
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
@@ -15,10 +15,11 @@ from haulage.engines.sql.target import SqlTarget
 from haulage.engines.sql.views import broken_views
 from haulage.engines.sqlserver import catalog
 from haulage.engines.sqlserver.ddl import SqlServerDdl
+from haulage.engines.sqlserver.dialect import SqlServerDialect
 from haulage.engines.sqlserver.landing import Landing, Route
 from haulage.engines.sqlserver.session import SqlServerSession
 from haulage.errors import HaulageError
-from haulage.schema import Table, TableName
+from haulage.schema import Column, Table, TableName
 
 _LANDING = "_in"
 
@@ -26,6 +27,7 @@ _LANDING = "_in"
 class LandingTarget(SqlTarget):
     session: SqlServerSession
     ddl: SqlServerDdl
+    dialect: SqlServerDialect
     route: Route
     insert_hint = ""
 
@@ -82,11 +84,22 @@ class LandingTarget(SqlTarget):
                 f"INSERT INTO {ddl.qualified(load.staging)}{self.insert_hint} ({names}) "
                 f"SELECT {', '.join(landing.values())} FROM {ddl.qualified(table)}"
             )
-            defined = load.columns if load.action is Action.REPLACE else ()
-            return self._commit(load, slice_id, rows, ddl.with_identity_insert(load.staging, defined, insert))
+            with self.identity_insert(load.staging, load.columns if load.action is Action.REPLACE else ()):
+                return self._commit(load, slice_id, rows, [insert])
         finally:
             with suppress(EngineError):  # `discard` tries again
                 self.session.execute(ddl.drop_table(table))
+
+    @contextmanager
+    def identity_insert(self, table: TableName, columns: Sequence[Column]) -> Iterator[None]:
+        """A rollback leaves this switch on, and a connection can have it on for one table only."""
+        switches = [f"SET IDENTITY_INSERT {self.ddl.qualified(table)}" for column in columns if column.identity]
+        self.session.execute(*(f"{switch} ON" for switch in switches))
+        try:
+            yield
+        finally:
+            with suppress(EngineError):
+                self.session.execute(*(f"{switch} OFF" for switch in switches))
 
     def _marked_rows(self, load: Load, slice_id: str) -> int | None:
         staging, identifier = map(self.dialect.literal, (load.staging.name, slice_id))

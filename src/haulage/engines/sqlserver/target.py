@@ -183,7 +183,8 @@ class SqlServerTarget(LandingTarget):
         execute(*(ddl.alter(child, f"NOCHECK CONSTRAINT {ddl.quote(key.name)}") for child, key in links))
         for load in ordered:
             execute(*(ddl.add_column(load.table.name, column) for column in added_columns(load)))
-            execute(*ddl.with_identity_insert(load.table.name, load.columns, *change_rows(ddl, load)))
+            with self.identity_insert(load.table.name, load.columns):
+                execute(*change_rows(ddl, load))
             self._move_identity_on(load, load.table.name)
         require_no_orphans(self, links, {})
         execute(*(ddl.alter(child, f"WITH CHECK CHECK CONSTRAINT {ddl.quote(key.name)}") for child, key in links))

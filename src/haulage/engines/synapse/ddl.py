@@ -7,7 +7,7 @@ from haulage.engines.interface import Load
 from haulage.engines.sql.ddl import Step
 from haulage.engines.sqlserver.ddl import SqlServerDdl
 from haulage.engines.sqlserver.fitting import is_large
-from haulage.schema import TableName
+from haulage.schema import Table, TableName
 
 _LAYOUT = re.compile(r"(^|,)\s*(HEAP|CLUSTERED)\b", re.IGNORECASE)
 _COLUMNSTORE = "CLUSTERED COLUMNSTORE INDEX"
@@ -48,6 +48,9 @@ class SynapseDdl(SqlServerDdl):
 
     def rename_table(self, name: TableName, new_name: str) -> str:
         return f"RENAME OBJECT {self.qualified(name)} TO {self.quote(new_name)}"
+
+    def add_foreign_keys(self, table: Table) -> list[str]:
+        return []
 
     def constraint_names(self, load: Load) -> dict[TableName, str]:
         return {}

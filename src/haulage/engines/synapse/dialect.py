@@ -16,6 +16,7 @@ class SynapseDialect(SqlServerDialect):
     takes_table_options = True
     index_features = frozenset()
     new_uuid = None
+    has_comments = False
 
     def column_for(self, name: str, type: Type) -> Column:
         if type.kind is Kind.BINARY and type.padded:
@@ -45,7 +46,10 @@ class SynapseDialect(SqlServerDialect):
         plain, notes = super().fit(
             replace(table, columns=tuple(columns), indexes=tuple(indexes), foreign_keys=(), checks=())
         )
-        return plain, notes + [f"not carried to Synapse: {', '.join(lost)}"] * bool(lost)
+        # The foreign keys are never made, but they still say which tables are published together.
+        return replace(plain, foreign_keys=table.foreign_keys), notes + [
+            f"not carried to Synapse: {', '.join(lost)}"
+        ] * bool(lost)
 
 
 def _as_key_or_plain(index: Index, table: Table) -> Index:

@@ -125,6 +125,7 @@ class SynapseTarget(LandingTarget, RenamingTarget):
             execute(*(ddl.add_column(load.table.name, column) for column in added_columns(load)))
         with self.session.transaction() as last:
             for load in loads:
-                execute(*ddl.with_identity_insert(load.table.name, load.columns, *change_rows(ddl, load)))
+                with self.identity_insert(load.table.name, load.columns):
+                    execute(*change_rows(ddl, load))
                 self._require_unique(load.table, load.table.name)
             last.append(self.unmark(loads))

@@ -21,7 +21,7 @@ from tests.engines.sqlserver.standin.session import Session
 from tests.engines.sqlserver.standin.values import SqlError
 
 _BATCH, _REPLY, _ATTENTION, _BULK, _PRELOGIN = 1, 4, 6, 7, 0x12
-_PAYLOAD_BYTES = 4088
+_PAYLOAD_BYTES, _TLS_HELLO = 4088, b"\x16"
 # The version, "encryption is required", and no MARS.
 _GREETING = struct.pack(">BHHBHHBHHB", 0, 16, 6, 1, 22, 1, 4, 23, 1, 0xFF) + bytes([16, 0, 3, 232, 0, 0, 3, 0])
 
@@ -38,6 +38,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.maximum_version = ssl.TLSVersion.TLSv1_2
         self.tls.load_cert_chain(self.folder / "certificate.pem", self.folder / "key.pem")
+        self.tls.set_alpn_protocols(["tds/8.0"])
         self.create("master")
 
     def file_of(self, database):
@@ -58,9 +59,12 @@ class Client(socketserver.BaseRequestHandler):
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.incoming, self.outgoing, self.tls, self.session = ssl.MemoryBIO(), ssl.MemoryBIO(), None, None
         with suppress(OSError, EOFError):
+            if self.request.recv(1, socket.MSG_PEEK) == _TLS_HELLO:  # TDS 8, which is strict: TLS comes first
+                self.request = self.server.tls.wrap_socket(self.request, server_side=True)
             self.receive()
             self.send(_GREETING)
-            self.shake_hands()
+            if not isinstance(self.request, ssl.SSLSocket):
+                self.shake_hands()
             self.log_in(self.receive()[1])
             while self.session:
                 self.send(self.answer(*self.receive()))

@@ -16,7 +16,6 @@ _VIEWS = {
     "check_constraints": "object_id name parent_object_id definition is_disabled",
     "computed_columns": "object_id column_id definition",
     "identity_columns": "object_id column_id seed_value increment_value last_value _first_value",
-    "extended_properties": "class major_id minor_id name value",
     "indexes": "object_id index_id name type is_unique is_primary_key is_unique_constraint filter_definition "
     "is_disabled is_hypothetical",
     "index_columns": "object_id index_id column_id key_ordinal is_descending_key is_included_column",
@@ -31,6 +30,7 @@ _VIEWS = {
 }
 _OWN_VIEWS = {
     False: {
+        "extended_properties": "class major_id minor_id name value",
         "partitions": "object_id index_id partition_id hobt_id rows",
         "allocation_units": "container_id type used_pages",
     },

@@ -63,6 +63,7 @@ class Session:
         for name, function in {
             **dict.fromkeys(("GETDATE", "SYSDATETIME", "SYSDATETIMEOFFSET"), _now),
             "NEWID": lambda: str(uuid.uuid4()),
+            "USER_NAME": lambda id: self.catalog.one("database_principals", principal_id=id).name,
             "DB_NAME": lambda: database,
             "SERVERPROPERTY": lambda _: str(server.folder),
             "SCHEMA_ID": lambda name: getattr(self.catalog.one("schemas", name=name), "schema_id", None),

@@ -1,5 +1,7 @@
 """CREATE, ALTER and DROP, and the constraints that they set up."""
 
+import uuid
+
 from tests.engines.sqlserver.standin import values
 from tests.engines.sqlserver.standin.syntax import Translator, Words, keyword, parse, plain, quoted, spelled, split
 from tests.engines.sqlserver.standin.values import SqlError, sql_type
@@ -81,6 +83,9 @@ class Tables:
             self._refuse_in_synapse("A computed column")
             expression = words.until("PERSISTED")
             sql, type = self._expression(table, expression)
+            type = (
+                sql_type("nvarchar(100)") if type.is_large else type
+            )  # the length of a concatenation is not worked out
             formula = f" AS (convert({sql}, '{type}', '', NULL))"
             more["is_nullable"] = keyword(expression[0]) != "ISNULL"
         else:
@@ -117,12 +122,12 @@ class Tables:
                 later.append([*name, "UNIQUE", [word]])
             elif words.take("REFERENCES"):
                 later.append([*name, "FOREIGN", "KEY", [word], "REFERENCES", *words.until()])
-            elif not any(map(words.take, ("NULL", "ROWGUIDCOL", "PERSISTED"))):
+            elif not any(map(words.take, ("NULL", "ROWGUIDCOL", "NOT FOR REPLICATION", "PERSISTED"))):
                 words.end()
         return f"{quoted(plain(word))} {type.stored}{formula}"
 
     def _constraint(self, table, words, *, checked=True):
-        name = plain(words.next()) if words.take("CONSTRAINT") else f"{words.peek()[:2]}__{self.catalog.new_id()}"
+        name = plain(words.next()) if words.take("CONSTRAINT") else f"{words.peek()[:2]}__{uuid.uuid4().hex[:16]}"
         kind = keyword(words.next())
         code = {"PRIMARY": "PK", "UNIQUE": "UQ", "CHECK": "C", "FOREIGN": "F", "DEFAULT": "D"}[kind]
         own = {
