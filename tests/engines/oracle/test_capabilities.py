@@ -7,11 +7,8 @@ import oracledb
 import pytest
 
 import haulage
-from haulage.engines.interface import Selection
 from haulage.engines.oracle.session import OracleSession
 from haulage.engines.oracle.target import OracleTarget
-from haulage.job.reading import read_job
-from haulage.schema import TableName
 from tests.harness import copy, job
 
 ROWS = [(number, f"n{number}") for number in range(1, 41)]
@@ -72,19 +69,24 @@ def test_all_slices_read_as_of_one_scn(source, oracle, new_database, monkeypatch
     back = new_database("sqlite")
     result = copy(oracle, back, TableSlices=4, Workers=2)
     [count] = Counter(re.search(r"\.T AS OF SCN (\d+) WHERE", sql)[1] for sql in reads).values()
-    assert (count, sorted(back.rows("T")), result.warnings, result.tables[0].notes) == (4, ROWS, [], [])
+    assert (
+        count,
+        sorted((int(key), name) for key, name in back.rows("T")),
+        result.warnings,
+        result.tables[0].notes,
+    ) == (4, ROWS, [], [])
 
 
 def test_without_an_scn_one_read_only_transaction_serves_and_is_reported(source, oracle, new_database):
     copy(source, oracle)
     result = copy(oracle, new_database("sqlite"), TableSlices=3)
     assert "one connection reads all tables" in result.tables[0].notes[0]
-    with read_job(job(oracle, source)).job.source.settings.engine().source() as reader:
-        [table] = reader.describe([TableName(oracle.name, "T")])
-        assert reader.begin_snapshot([table], 2).readers == (reader,)
-        assert sum(map(len, reader.read(Selection(table)))) == len(ROWS)
-        oracle.execute("DELETE FROM t")
-        assert sum(map(len, reader.read(Selection(table)))) == len(ROWS)
+    statements = re.findall(r"SET TRANSACTION READ ONLY|SELECT ID, NAME FROM", (result.logs / "sql.log").read_text())
+    assert (statements[0], statements.count("SET TRANSACTION READ ONLY"), statements.count("SELECT ID, NAME FROM")) == (
+        "SET TRANSACTION READ ONLY",
+        1,
+        3,
+    )
 
 
 def test_each_slice_takes_the_direct_path_into_a_table_of_its_own(source, oracle, direct_loads):

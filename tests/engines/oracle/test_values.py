@@ -42,15 +42,16 @@ def test_a_bare_number_is_no_integer_and_no_float(oracle, new_database):
     ) == [("numeric",)]
 
 
-def test_a_date_keeps_its_time_and_a_zoned_timestamp_its_instant(oracle, new_database):
+def test_a_date_keeps_its_time_and_a_zoned_timestamp_its_offset(oracle, new_database):
     oracle.execute("""CREATE TABLE t (d DATE, z TIMESTAMP(6) WITH TIME ZONE);
-        INSERT INTO t VALUES (TIMESTAMP '2020-01-02 03:04:05', TIMESTAMP '2020-04-22 09:16:20.656666 +05:30')""")
-    target = new_database("postgres")
-    [table] = copy(oracle, target).tables
-    assert target.rows("t") == [
-        (datetime.datetime(2020, 1, 2, 3, 4, 5), datetime.datetime(2020, 4, 22, 3, 46, 20, 656666, datetime.UTC))
-    ]
-    assert "the offsets in Z" in " ".join(table.notes)
+        INSERT INTO t VALUES (TIMESTAMP '2020-01-02 03:04:05', TIMESTAMP '2020-04-22 09:16:20.656666 -05:30')""")
+    target, other, date = new_database("postgres"), new_database("oracle"), datetime.datetime(2020, 1, 2, 3, 4, 5)
+    assert "holds '2020-04-22 09:16:20.656666-05:30'" in haulage.run(job(oracle, target)).errors[0]
+    copy(oracle, target, DataTypeMapping="timestamp with time zone=timestamptz(6)")
+    assert target.rows("t") == [(date, datetime.datetime(2020, 4, 22, 14, 46, 20, 656666, datetime.UTC))]
+    copy(oracle, other)
+    copy(other, target, DataTypeMapping="timestamp with time zone=text", ExistingTables="Replace")
+    assert target.rows("t") == [(date, "2020-04-22 09:16:20.656666-05:30")]
 
 
 def test_nanoseconds_go_around_the_driver_as_text():

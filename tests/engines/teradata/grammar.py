@@ -112,6 +112,8 @@ def common(sql):
 
 
 def statement(sql):
+    # PostgreSQL's own cast would drop the blanks of a CHAR.
+    sql = re.sub(r'CAST\(("[^"]+") AS VARCHAR', r"CAST(textin(bpcharout(\1)) AS VARCHAR", sql)
     if found := re.fullmatch(r"(?s)SELECT TOP (\d+) (.*)", sql):
         return f"SELECT {found[2]} LIMIT {found[1]}"
     if found := re.fullmatch(rf"RENAME TABLE ({TABLE}) TO {NAME}\.({NAME})", sql):

@@ -44,8 +44,9 @@ def interrupt(patch, allowed, fault):
         run(session, sql)
 
     def swapping(target, *arguments):
-        patch.setattr(target.session, "_run", lambda sql: running(target.session, sql))
-        return swap(target, *arguments)
+        with patch.context() as inner:
+            inner.setattr(target.session, "_run", lambda sql: running(target.session, sql))
+            return swap(target, *arguments)
 
     patch.setattr(TeradataTarget, "swap", swapping)
 

@@ -79,7 +79,7 @@ def test_a_row_that_fastload_drops_in_silence_fails_the_table(source, teradata, 
 
 def test_text_that_fastload_would_cut_fails_the_table(source, teradata):
     teradata.execute("CREATE TABLE t (id INTEGER, name VARCHAR(1) CHARACTER SET UNICODE)")
-    assert re.search("too long|longer than", haulage.run(job(source, teradata, ExistingTables="Append")).errors[0])
+    assert re.search("holds '😀'", haulage.run(job(source, teradata, ExistingTables="Append")).errors[0])
     assert teradata.rows("t") == []
 
 

@@ -51,15 +51,21 @@ def user_schemas(session: OracleSession) -> list[str]:
     ]
 
 
+def owned_by_users(session: OracleSession) -> str:
+    """A condition on a dictionary view's `owner`."""
+    schemas = [*map(ORACLE.literal, sorted({session.schema, *user_schemas(session)}))]
+    lists = (", ".join(schemas[start : start + _PER_LIST]) for start in range(0, len(schemas), _PER_LIST))
+    return f"({' OR '.join(f'owner IN ({listed})' for listed in lists)})"
+
+
 def objects(session: OracleSession, kinds: Sequence[str]) -> list[tuple[TableName, str]]:
     """Those of the default schema and of all that Oracle does not maintain, but none that Oracle made for itself."""
-    schemas = {session.schema, *user_schemas(session)}
     rows = session.query(
         "SELECT owner, object_name, object_type FROM all_objects "
         f"WHERE object_type IN ({', '.join(map(ORACLE.literal, kinds))}) AND object_name NOT LIKE 'BIN$%' "
-        "AND generated = 'N' AND secondary = 'N' AND (temporary = 'N' OR object_type <> 'TABLE')"
+        f"AND {owned_by_users(session)} AND generated = 'N' AND secondary = 'N' AND (temporary = 'N' OR object_type <> 'TABLE')"
     )
-    return sorted((TableName(owner, name), kind) for owner, name, kind in rows if owner in schemas)
+    return sorted((TableName(owner, name), kind) for owner, name, kind in rows)
 
 
 def is_working(name: TableName) -> bool:
@@ -94,9 +100,6 @@ def describe(session: OracleSession, names: Sequence[TableName]) -> list[Table]:
         notes = [f"trigger {row['trigger_name']}" for row in triggers[name]]
         notes += [f"disabled constraint {row['constraint_name']}" for row in constraints[name] if row not in active]
         notes += ["its partitioning"] * (size.get("partitioned") == "YES")
-        notes += [
-            f"the offsets in {one.name} (its instants are)" for one in described if "WITH TIME ZONE" in one.native
-        ]
         tables.append(
             Table(
                 name,

@@ -45,7 +45,8 @@ class OracleDialect(Dialect):
         **spelled(types.BINARY, "raw, long raw, blob"),
         "date": Type(Kind.TIMESTAMP, 0),
         "timestamp": types.TIMESTAMP,
-        **spelled(types.TIMESTAMPTZ, "timestamp with time zone, timestamp with local time zone"),
+        "timestamp with time zone": Type(Kind.TIMESTAMPTZ, 6, keeps_offset=True),
+        "timestamp with local time zone": types.TIMESTAMPTZ,
         "json": types.JSON,
     }
     natural_case = "upper"
@@ -109,6 +110,8 @@ class OracleDialect(Dialect):
                 return f"RAW({size})" if 0 < size <= _SHORT_BYTES else "BLOB"
             case Kind.DATE:
                 return "DATE"
+            case Kind.TIMESTAMPTZ if type.keeps_offset:  # from another engine, only text carries the offset
+                return "VARCHAR2(40)"
             case Kind.TIMESTAMP | Kind.TIMESTAMPTZ:
                 return f"TIMESTAMP({6 if size == 7 else size})" + " WITH TIME ZONE" * (type.kind is Kind.TIMESTAMPTZ)
             case Kind.TIME:
@@ -128,6 +131,8 @@ class OracleDialect(Dialect):
         return replace(column, type=type) if keeps_kind else column
 
     def holds_sizes(self, name: str, type: Type) -> bool:
+        if type.kind in types.TIMESTAMPS:
+            return (type.size or 0) <= 9
         return (type.size or 0) <= _DIGITS if name == "number" else super().holds_sizes(name, type)
 
     def limits(self, column: Column) -> Limits:

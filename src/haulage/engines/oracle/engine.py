@@ -18,6 +18,11 @@ class OracleEngine(Engine):
         self.default_schema = default_schema(settings)
         self.label = address(settings)
 
+    @property
+    def catalog_database(self) -> str:
+        """DataHub names an Oracle table by its schema alone."""
+        return ""
+
     def source(self, log: SqlLog = no_log) -> Source:
         return OracleSource(OracleSession(self.settings, log))
 

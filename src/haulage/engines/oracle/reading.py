@@ -10,7 +10,7 @@ from haulage.engines.oracle.dialect import LARGE_OBJECTS, ORACLE, type_word
 from haulage.errors import HaulageError
 from haulage.schema import Column, Kind, types
 from haulage.values.carriers import carrier
-from haulage.values.formatting import concatenate
+from haulage.values.formatting import concatenate, to_text
 
 # A NUMBER has up to 40 digits and an exponent of up to 130, which no Arrow decimal holds and plain TO_CHAR may round.
 _ALL_DIGITS = f"9.{'9' * 39}EEEE"
@@ -44,6 +44,21 @@ def _is_large(column: Column) -> bool:
     return type_word(column) in LARGE_OBJECTS
 
 
+def _in_utc(column: Column) -> str:
+    return f"CAST({ORACLE.quote(column.name)} AT TIME ZONE '+00:00' AS TIMESTAMP({column.type.size}))"
+
+
+def _extras(column: Column) -> list[tuple[str, pa.DataType]]:
+    """What the driver loses: that a large object is empty and not NULL, and the offset of a timestamp."""
+    name = ORACLE.quote(column.name)
+    if column.type.keeps_offset:
+        return [
+            (f"CAST({name} AS TIMESTAMP({column.type.size}))", pa.timestamp("us")),
+            (_in_utc(column), pa.timestamp("us")),
+        ]
+    return [(f"CASE WHEN {name} IS NULL THEN 0 ELSE 1 END", pa.int8())] if _is_large(column) else []
+
+
 def _expression(column: Column, *, for_arrow: bool) -> str:
     name, word = ORACLE.quote(column.name), type_word(column)
     if word in _AS_TEXT:
@@ -52,17 +67,18 @@ def _expression(column: Column, *, for_arrow: bool) -> str:
         raise HaulageError(
             f"Column {column.name} is a {column.native}, which cannot be read. Exclude it, or convert it in a Query."
         )
-    if column.type.kind is Kind.TIMESTAMPTZ:  # the driver would drop the offset and keep the local time
-        name = f"CAST({name} AT TIME ZONE '+00:00' AS TIMESTAMP({column.type.size}))"
+    if column.type.keeps_offset:
+        name = f"CAST({name} AS TIMESTAMP({column.type.size}))"
+    elif column.type.kind is Kind.TIMESTAMPTZ:
+        name = _in_utc(column)
     if _has_nanoseconds(column):
         return f"TO_CHAR({name}, 'YYYY-MM-DD HH24:MI:SS.FF9 BC')"
     return f"TO_CHAR({name}, '{_ALL_DIGITS}')" if for_arrow and _is_free_number(column) else name
 
 
 def expressions(columns: Sequence[Column], *, for_arrow: bool) -> list[str]:
-    """After the columns comes a flag for each large object, since an empty one may arrive as NULL."""
-    flags = [f"CASE WHEN {ORACLE.quote(one.name)} IS NULL THEN 0 ELSE 1 END" for one in columns if _is_large(one)]
-    return [*(_expression(column, for_arrow=for_arrow) for column in columns), *flags]
+    extras = [sql for column in columns for sql, _ in _extras(column)]
+    return [*(_expression(column, for_arrow=for_arrow) for column in columns), *extras]
 
 
 def _fetched_type(column: Column) -> pa.DataType:
@@ -73,7 +89,7 @@ def _fetched_type(column: Column) -> pa.DataType:
 
 def requested_schema(columns: Sequence[Column]) -> pa.Schema:
     """Left to itself, the driver gives many a NUMBER as a double."""
-    wanted = [*map(_fetched_type, columns), *(pa.int8() for column in columns if _is_large(column))]
+    wanted = [*map(_fetched_type, columns), *(arrow for column in columns for _, arrow in _extras(column))]
     return pa.schema([(f"c{place}", arrow) for place, arrow in enumerate(wanted)])
 
 
@@ -97,16 +113,25 @@ def from_rows(rows: Sequence[tuple[Any, ...]], columns: Sequence[Column]) -> pa.
 
 
 def _finished(arrays: list[pa.Array], columns: Sequence[Column]) -> pa.RecordBatch:
-    flags, finished = iter(arrays[len(columns) :]), []
+    extras, finished = iter(arrays[len(columns) :]), []
     for column, array in zip(columns, arrays, strict=False):
         if _is_large(column):
-            array = pc.if_else(pc.equal(next(flags), 1), array.fill_null(pa.scalar("").cast(array.type)), array)
+            array = pc.if_else(pc.equal(next(extras), 1), array.fill_null(pa.scalar("").cast(array.type)), array)
+        elif column.type.keeps_offset:
+            local = pc.replace_substring(to_text(array), " AD", "")
+            array = concatenate(local, _offsets(next(extras), next(extras)))
         elif _has_nanoseconds(column):
             array = pc.replace_substring(array, " AD", "")
         elif column.type.kind is Kind.TIMESTAMPTZ:
             array = array.view(carrier(column.type))
         finished.append(array)
     return pa.record_batch(finished, names=[column.name for column in columns])
+
+
+def _offsets(local: pa.Array, utc: pa.Array) -> pa.Array:
+    minutes = pc.minutes_between(utc, local)
+    clock = pc.multiply(pc.abs(minutes), 60).cast(pa.int32()).cast(pa.time32("s")).cast(pa.string())
+    return concatenate(pc.if_else(pc.less(minutes, 0), "-", "+"), pc.utf8_slice_codeunits(clock, 0, 5))
 
 
 def plain_decimals(scientific: pa.Array) -> pa.Array:

@@ -107,6 +107,11 @@ class OracleSource(SqlSource):
         name = ORACLE.quote(table.columns[0].name)
         return self.read(Selection(table, f"{name} = ({self.select(Selection(table), [f'max({name})'])})"))
 
+    def split(self, table: Table, count: int) -> list[str | None]:
+        """The driver gives a bound without its offset, so such bounds might be out of order."""
+        has_offsets = any(table.column(name).type.keeps_offset for name in table.row_key)
+        return [None] if has_offsets else super().split(table, count)
+
     def row_at(self, select: str, offset: int) -> str:
         return f"{select} OFFSET {offset} ROWS FETCH NEXT 1 ROWS ONLY"
 

@@ -50,10 +50,10 @@ class OracleTarget(CommittingTarget):
         return [name for name, sql in probes.items() if self.session.query(sql)]
 
     def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
-        schemas, own = ", ".join(map(ORACLE.literal, self.schemas()[:1000])), {*owners}
+        owned, own = catalog.owned_by_users(self.session), {*owners}
         rows = self.session.query(
-            f"SELECT owner, constraint_name, table_name FROM all_constraints WHERE owner IN ({schemas}) "
-            f"UNION ALL SELECT owner, index_name, table_name FROM all_indexes WHERE owner IN ({schemas})"
+            f"SELECT owner, constraint_name, table_name FROM all_constraints WHERE {owned} "
+            f"UNION ALL SELECT owner, index_name, table_name FROM all_indexes WHERE {owned}"
         )
         tables = ((TableName(schema, table), name) for schema, name, table in rows)
         return {
@@ -74,8 +74,7 @@ class OracleTarget(CommittingTarget):
         return catalog.foreign_keys(self.session, [row for rows in pointing.values() for row in rows])
 
     def views(self) -> Iterable[tuple[str, str]]:
-        schemas = ", ".join(map(ORACLE.literal, self.schemas()[:1000]))
-        rows = self.session.query(f"SELECT view_name, text FROM all_views WHERE owner IN ({schemas})")
+        rows = self.session.query(f"SELECT view_name, text FROM all_views WHERE {catalog.owned_by_users(self.session)}")
         return [(name, text or "") for name, text in rows]
 
     def triggers(self, table: TableName) -> list[str]:

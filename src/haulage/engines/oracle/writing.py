@@ -9,13 +9,16 @@ import pyarrow.compute as pc
 from haulage.engines.oracle.dialect import LARGE_OBJECTS, ORACLE, type_word
 from haulage.engines.oracle.session import OracleSession
 from haulage.errors import HaulageError
-from haulage.schema import Column, Kind, TableName, types
+from haulage.schema import Column, Kind, TableName
 from haulage.values import intervals
 from haulage.values.calendar import DAY_SECONDS
 from haulage.values.carriers import is_text
-from haulage.values.formatting import concatenate
+from haulage.values.formatting import concatenate, to_text
 
+_ZONED = "TO_TIMESTAMP_TZ({}, 'YYYY-MM-DD HH24:MI:SS.FF TZH:TZM')"
 _MARKERS = {
+    "timestamp with time zone": _ZONED,
+    "timestamp with local time zone": _ZONED,
     "interval year to month": "TO_YMINTERVAL({})",
     "interval day to second": "TO_DSINTERVAL({})",
 }
@@ -36,14 +39,20 @@ def _bindable(array: pa.Array, column: Column) -> pa.Array:
         return _interval_texts(array, column)
     if kind is Kind.DECIMAL and is_text(array) and pc.starts_with(pc.ascii_ltrim(array, "-"), _TOO_SMALL).true_count:
         raise HaulageError(f"Column {column.name} holds a number so small that Oracle would store 0. Map it to text.")
-    if kind not in types.TIMESTAMPS:
-        return array
-    if not is_text(array):  # the session's zone is UTC
-        array = array.view(pa.timestamp(array.type.unit))
-        if array.type.unit != "ns":
-            return array
-        array = array.cast(pa.string())  # the driver would cut it to microseconds
-    return concatenate(array, " +00:00") if kind is Kind.TIMESTAMPTZ else array
+    if kind is Kind.TIMESTAMPTZ:
+        return _zoned_texts(to_text(array))
+    # The driver would cut nanoseconds.
+    return to_text(array) if kind is Kind.TIMESTAMP and array.type == pa.timestamp("ns") else array
+
+
+def _zoned_texts(text: pa.Array) -> pa.Array:
+    """With the fraction and the offset that the format wants."""
+    found = pc.extract_regex(text, r"^(?P<whole>[^.]*:\d\d:\d\d)\.?(?P<fraction>\d*)(?P<offset>(?:[+-]\d\d:\d\d)?)$")
+    whole, fraction, offset = found.flatten()
+    spelled = concatenate(
+        whole, ".", pc.ascii_rpad(fraction, 1, "0"), " ", pc.if_else(pc.equal(offset, ""), "+00:00", offset)
+    )
+    return pc.coalesce(spelled, text)
 
 
 def _interval_texts(array: pa.Array, column: Column) -> pa.Array:

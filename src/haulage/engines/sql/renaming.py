@@ -184,8 +184,15 @@ class RenamingTarget(SqlTarget):
             self.session.execute(*map(ddl.drop_table, retired))
         for move in swap.moves:
             self.take_names(move)
-        remarks = [remark for child, link in swap.own if (remark := self._add_key(child, link, child))]
-        remarks += [remark for child, link in swap.inbound if (remark := self._add_key(child, link, link.parent))]
+        wanted = [(child, link, child) for child, link in swap.own]
+        wanted += [(child, link, link.parent) for child, link in swap.inbound]
+        children = self.describe([*{child for child, _, _ in wanted}]) if wanted else []
+        added = {(table.name, link.name) for table in children for link in table.foreign_keys}
+        remarks = [
+            remark
+            for child, link, about in wanted
+            if (child, link.name) not in added and (remark := self._add_key(child, link, about))
+        ]
         self.session.execute(ddl.drop_table(note))
         return remarks
 

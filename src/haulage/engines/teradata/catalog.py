@@ -134,9 +134,6 @@ def describe(session: TeradataSession, names: Sequence[TableName]) -> list[Table
         conditions = [*checks[name], *(("", row[-1]) for row in columns[name] if row[-1])]
         size = sum(int(row[0] or 0) for row in sizes[name])
         notes = [f"trigger {trigger}" for trigger in fired[name]]
-        notes += [
-            f"the offsets in {one.name} (its instants are)" for one in described if one.type.kind is Kind.TIMESTAMPTZ
-        ]
         notes += ["its partitioning"] * any(row[1] == "Q" for row in indexes[name])
         tables.append(
             Table(

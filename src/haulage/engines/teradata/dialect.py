@@ -37,7 +37,7 @@ class TeradataDialect(Dialect):
         "date": types.DATE,
         "time": types.TIME,
         "timestamp": types.TIMESTAMP,
-        "timestamp with time zone": types.TIMESTAMPTZ,
+        "timestamp with time zone": Type(Kind.TIMESTAMPTZ, 6, keeps_offset=True),
         "json": types.JSON,
     }
     type_aliases = {"int": "integer", "numeric": "decimal"}
@@ -78,6 +78,8 @@ class TeradataDialect(Dialect):
                 return "DATE"
             case Kind.TIME:
                 return f"TIME({min(size, 6)})"
+            case Kind.TIMESTAMPTZ if type.keeps_offset:  # from another engine, only text carries the offset
+                return "VARCHAR(40)"
             case Kind.TIMESTAMP | Kind.TIMESTAMPTZ:
                 return f"TIMESTAMP({min(size, 6)})" + " WITH TIME ZONE" * (type.kind is Kind.TIMESTAMPTZ)
             case Kind.UUID:
@@ -94,10 +96,12 @@ class TeradataDialect(Dialect):
         return replace(column, type=type) if type.kind is Kind.BOOLEAN else column
 
     def holds_sizes(self, name: str, type: Type) -> bool:
+        if type.kind in types.CLOCKED:
+            return (type.size or 0) <= 6
         return (type.size or 0) <= LONGEST_TEXT if type.kind is Kind.TEXT else super().holds_sizes(name, type)
 
     def limits(self, column: Column) -> Limits:
-        return Limits(nan=False, infinity=False, significant_digits=_DIGITS)
+        return Limits(nan=False, infinity=False, significant_digits=_DIGITS, utf16=True)
 
     def fit(self, table: Table) -> tuple[Table, list[str]]:
         table, notes = without_long_keys(table, self, {"CLOB": "VARCHAR(2000)", "BLOB": "VARBYTE(4000)"})

@@ -82,11 +82,4 @@ def _plain(array: pa.Array, column: Column) -> pa.Array:
         return array.cast({Kind.FLOAT: pa.float64(), Kind.BINARY: pa.binary()}.get(kind, pa.int64()))
     if kind in types.CLOCKED and not is_text(array):  # the server refuses more digits than the column has, even zeros
         return pc.replace_substring_regex(to_text(array), rf"(\.\d{{{size}}})0*", r"\1") if size else to_text(array)
-    if kind is Kind.TEXT and size and (pc.max(pc.binary_length(array)).as_py() or 0) > size:
-        units = pc.add(pc.utf8_length(array), pc.count_substring_regex(array, r"[\x{10000}-\x{10FFFF}]"))
-        if pc.greater(units, size).true_count:  # FastLoad would cut it
-            raise HaulageError(
-                f"Column {column.name} holds text that is too long for {column.native}, where an emoji counts twice. "
-                "Choose a longer type with DataTypeMapping."
-            )
     return to_text(array)

@@ -135,7 +135,7 @@ def _batches(path: Path, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
 def _from_rows(rows: Sequence[Sequence[Any]], columns: Sequence[Column]) -> pa.RecordBatch:
     arrays = []
     for values, column in zip(zip(*rows, strict=True), columns, strict=True):
-        if (arrow := carrier(column.type)) == pa.string():
+        if (arrow := pa.string() if column.type.keeps_offset else carrier(column.type)) == pa.string():
             values = tuple(None if value is None else _text(value, column) for value in values)
         arrays.append(pa.array(values, arrow))
     return pa.record_batch(arrays, names=[column.name for column in columns])
@@ -144,6 +144,8 @@ def _from_rows(rows: Sequence[Sequence[Any]], columns: Sequence[Column]) -> pa.R
 def _text(value: Any, column: Column) -> str:
     if isinstance(value, str) or column.type.kind is Kind.DECIMAL:
         return value if isinstance(value, str) else f"{value:f}"
+    if column.type.keeps_offset:
+        return str(value)
     # A time with a zone, to as many digits as the server gives.
     digits, text = int(column.native[5]) if column.native[4] == "(" else 6, value.isoformat("microseconds")
     return str(text[: 9 + digits].rstrip(".") + text[15:])
