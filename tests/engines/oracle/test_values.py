@@ -82,6 +82,13 @@ def test_what_oracle_would_change_fails_the_table(oracle, new_database, native, 
     assert oracle.tables() == set()
 
 
+def test_a_negative_scale_rounds_nothing():
+    columns = [Column("N", ORACLE.parse_type("NUMBER(5,-2)"), "NUMBER(5,-2)")]
+    assert writing.bindable(pa.record_batch({"n": [0, -1200, None]}), columns).num_rows == 3
+    with pytest.raises(haulage.HaulageError, match="would round"):
+        writing.bindable(pa.record_batch({"n": [1250]}), columns)
+
+
 def test_a_character_that_the_database_lacks_fails_the_table(oracle, new_database, monkeypatch):
     """The mirror is in Unicode, so its answer is passed through Windows-1252 here."""
     value = OracleSession.value

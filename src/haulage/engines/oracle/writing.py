@@ -1,5 +1,6 @@
 """Binds Arrow batches, which unlike Python's values keep their microseconds."""
 
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
@@ -39,6 +40,12 @@ def _bindable(array: pa.Array, column: Column) -> pa.Array:
         return _interval_texts(array, column)
     if kind is Kind.DECIMAL and is_text(array) and pc.starts_with(pc.ascii_ltrim(array, "-"), _TOO_SMALL).true_count:
         raise HaulageError(f"Column {column.name} holds a number so small that Oracle would store 0. Map it to text.")
+    if zeros := re.fullmatch(r"(?i)number\(\d+, ?-(\d+)\)", column.native):
+        is_kept = pc.match_substring_regex(to_text(array), rf"^0$|0{{{zeros[1]}}}$")
+        if is_kept.false_count:
+            raise HaulageError(
+                f"Column {column.name} holds a value that {column.native} would round. Widen the column."
+            )
     if kind is Kind.TIMESTAMPTZ:
         return _zoned_texts(to_text(array))
     # The driver would cut nanoseconds.
