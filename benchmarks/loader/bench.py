@@ -123,8 +123,12 @@ class Bench:
     def tpch(self, scale):
         """TPC-H's lineitem as a Parquet file."""
         lake = self.lasting_database("parquet")
-        options = ["-s", str(scale), "--tables", "lineitem", "--output-dir", lake.path]
+        options = ["-s", str(scale), "--tables", "lineitem", "--output-dir", self.folder]
         subprocess.run([PEERS / "tpchgen-cli", "parquet", *options], check=True, capture_output=True)
+        lake.path.mkdir()
+        # Written anew, since dlt cannot read the string views that the generator records.
+        duckdb.sql(f"COPY (FROM '{self.folder}/lineitem.parquet') TO '{lake.path}/lineitem.parquet'")
+        (self.folder / "lineitem.parquet").unlink()
         return lake
 
     @cached_property
@@ -142,6 +146,8 @@ class Bench:
         )
         if engine == "postgres":
             database.execute("VACUUM FREEZE ANALYZE lineitem")
+        else:  # pgloader knows only the older collations
+            database.execute("ALTER TABLE lineitem CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci")
         return database
 
     @cached_property

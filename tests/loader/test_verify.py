@@ -60,6 +60,14 @@ def test_json_is_compared_by_value_where_the_target_respells_it(postgres, new_da
     assert not haulage.verify(document).ok
 
 
+@pytest.mark.parametrize("rules", ["real=double precision", "*=text", "boolean=smallint;date=timestamp"])
+def test_a_changed_type_makes_no_difference(postgres, new_database, rules):
+    postgres.execute(
+        "CREATE TABLE t AS SELECT 0.1::real AS a, true AS b, '2024-01-02 03:04:05.5+00'::timestamptz AS c, current_date AS d"
+    )
+    assert haulage.run(job(postgres, new_database("mysql"), DataTypeMapping=rules), verify=True).ok
+
+
 def shifted(batch):
     return batch.set_column(1, batch.schema.names[1], pc.add(batch.column(1), pa.scalar(1, batch.column(1).type)))
 

@@ -81,7 +81,7 @@ class Conversion:
         return values, found
 
     def _would_drop_offsets(self, array: pa.Array) -> bool:
-        is_lost = self.source.keeps_offset and self.target.kind in TIMESTAMPS and not self.target.keeps_offset
+        is_lost = self.source.keeps_offset and self.target.kind in TIMESTAMPS
         return is_lost and not self.may_round and is_text(array)
 
     def retyped(self, array: pa.Array) -> pa.Array:
@@ -89,6 +89,9 @@ class Conversion:
         kind, arrow = self.target.kind, carrier(self.target)
         if array.type == pa.binary() and kind is not Kind.BINARY:
             array = self._bytes_as_text(array)
+        if is_text(array) and self._depends_on_spelling():
+            typed = parse(array, self.source)
+            array = typed if typed.null_count == array.null_count else pc.coalesce(to_text(typed), array)
         if kind is Kind.BINARY:
             return (array if array.type in (pa.binary(), pa.binary(16)) else to_text(array)).cast(arrow)
         if kind in NESTED:
@@ -102,6 +105,12 @@ class Conversion:
                 return cast
         text = to_text(array)
         return self._with_special_decimals(text, parse(text, self.target, may_round=self.may_round))
+
+    def _depends_on_spelling(self) -> bool:
+        """A reader may give a typed value as text in its own spelling, and the result must be the same."""
+        is_typed = carrier(self.source) not in (pa.string(), pa.binary()) and not self.source.fields
+        changes_kind = self.source.kind is not self.target.kind or self.source.kind is Kind.FLOAT
+        return is_typed and changes_kind and self.source_enforced and not self.source.keeps_offset
 
     def _bytes_as_text(self, array: pa.Array) -> pa.Array:
         if self.source.kind is Kind.BINARY and self.target.kind is not Kind.UUID:

@@ -42,6 +42,7 @@ def load(tmp_path, content, name="t.csv", **block):
         "Sales, first quarter\n\n" + CLEAN,
         CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),
         CLEAN.replace("2024-01-31", "31-Jan-2024").replace("2024-02-01", "1 February 2024"),
+        CLEAN.replace("\n", ",\n").replace(",\nnext", "\nnext"),
         GERMAN,
         "sep=;\n" + GERMAN,
     ],
@@ -61,12 +62,13 @@ def test_other_encodings_and_gzip(tmp_path):
 @pytest.mark.parametrize(
     ("values", "expected", "note"),
     [
-        (["1"] * 300_000 + ["x"], "1", ""),
+        (["1"] * 300_000 + ["x"], "1", "'x' is no plain number"),
         (["01/02/2024", "03/04/2024"], "01/02/2024", "day first or the month first"),
         (["31/02/2024"], "31/02/2024", "not all valid"),
         (['"1,213"', "5"], "1,213", "decimal comma or the thousands comma"),
         (['"1,213.50"', "5"], Decimal("1213.5"), ""),
-        (["+4930123"], "+4930123", ""),
+        (["+4930123"], "+4930123", "no plain number"),
+        (['"1.213,50"', '"1 000,5"'], Decimal("1213.5"), ""),
         (["12e3"], "12e3", ""),
         (["9" * 30], Decimal("9" * 30), ""),
         (["0.1234567890123456789012"], Decimal("0.1234567890123456789012"), ""),

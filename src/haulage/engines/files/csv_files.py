@@ -75,6 +75,8 @@ class Csv(Format):
             for guess, array in zip(guesses, batch.columns, strict=True):
                 guess.see(array)
         results = dict(zip(headers[0].names, (guess.result() for guess in guesses), strict=True))
+        if len(results) > 1 and headers[0].names[-1] == f"column{len(results)}" and guesses[-1].is_empty:
+            results.popitem()  # each line ends with a delimiter
         details["spellings"] = {column: spelling for column, (_, spelling, _) in results.items() if spelling}
         remarks = [f"{column} stays text: {reason}" for column, (_, _, reason) in results.items() if reason]
         remarks += [f"the line {title[:60]!r} above the header is left out" for title in headers[0].titles]
@@ -96,7 +98,7 @@ class Csv(Format):
             text = codecs.getincrementaldecoder("utf-8-sig")().decode(start)
         except UnicodeDecodeError:
             text = "\0"
-        if "\0" in text[:100]:
+        if text[:40].count("\0") * 4 >= len(text[:40]) > 0:  # as UTF-16 has them
             raise _wrong_encoding(file, self._encoding)
         return find_header(text, len(start) < _START_BYTES, self._delimiter, file.path)
 

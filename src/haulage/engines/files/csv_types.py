@@ -1,6 +1,5 @@
 """Gives a foreign CSV column a type only if every value in it has that type, in one spelling."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -40,13 +39,14 @@ _DATES = {
 _PATTERNS = {
     "boolean": "(?i)true|false",
     "number": rf"{_WHOLE}(\.\d+)?",
-    "decimal comma": rf"{_WHOLE}(,\d+)?",
+    "decimal comma": rf"({_WHOLE}|-?[1-9]\d{{0,2}}([. \x{{a0}}\x{{202f}}]\d{{3}})+)(,\d+)?",
     "thousands comma": r"-?(0|[1-9]\d{0,2}(,\d{3})*)(\.\d+)?",
     "exponent": r"-?(0|[1-9]\d{0,6})(\.\d{1,8})?([eE][-+]\d\d?)?",
     "instant": r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[-+]\d\d(:?\d\d)?)",
     "time": r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?",
     **{name: pattern + _CLOCK for name, pattern in _DATES.items()},
 }
+_LOOKALIKE = r"^[^\pL]*\pN[^\pL]*(\pL{1,3})?$"
 _RIVALS = {"day first": "month first", "decimal comma": "thousands comma"}
 _TYPES = {"boolean": types.BOOLEAN, "exponent": types.FLOAT64, "instant": types.TIMESTAMPTZ, "time": types.TIME}
 
@@ -67,7 +67,7 @@ def _iso_dates(pattern: str, text: pa.Array) -> pa.Array:
 
 
 _RESPELL: dict[str, Callable[[pa.Array], pa.Array]] = {
-    "decimal comma": lambda text: pc.replace_substring(text, ",", "."),
+    "decimal comma": lambda text: pc.replace_substring(pc.replace_substring_regex(text, r"[^-,\d]", ""), ",", "."),
     "thousands comma": lambda text: pc.replace_substring(text, ",", ""),
     **{name: partial(_iso_dates, pattern) for name, pattern in _DATES.items()},
 }
@@ -89,8 +89,13 @@ class Guess:
 
     def __init__(self) -> None:
         self._fitting = [*_PATTERNS]
-        self._has_values = self._has_clock = self._has_lookalikes = False
+        self._has_values = self._has_clock = self._looks_typed = False
+        self._obstacle: str | None = None
         self._digits = dict.fromkeys(_PATTERNS, (0, 0))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._has_values
 
     def see(self, text: pa.Array) -> None:
         if not self._fitting:
@@ -99,11 +104,15 @@ class Guess:
         if not len(values):
             return
         if not self._has_values:
-            self._has_lookalikes = bool(re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?( .*)?", values[0].as_py()))
+            self._looks_typed = pc.match_substring_regex(values, _LOOKALIKE).true_count * 2 >= len(values)
         self._has_values = True
-        is_plain = "number" in self._fitting and self._fits("number", values)
-        # Once a column has shown a decimal point, or only whole numbers, its other spellings need no closer look.
-        self._fitting = [name for name in self._fitting if (is_plain if name == "number" else self._fits(name, values))]
+        before, self._fitting = self._fitting, [name for name in self._fitting if self._fits(name, values)]
+        if not self._fitting and self._looks_typed:
+            matches = (pc.match_substring_regex(values, f"^(?:{_PATTERNS[name]})$") for name in before)
+            odd = values.filter(pc.invert(max(matches, key=lambda found: found.true_count)))
+            self._obstacle = (
+                f"{odd[0].as_py()[:40]!r} is no plain number or date" if len(odd) else "its dates are not all valid"
+            )
 
     def _fits(self, spelling: str, values: pa.Array) -> bool:
         pattern = f"^(?:{_PATTERNS[spelling]})$"
@@ -130,11 +139,7 @@ class Guess:
     def result(self) -> tuple[Type, str | None, str | None]:
         """The type, the spelling of its values, and why it stays text where that may surprise."""
         if not self._has_values or not self._fitting:
-            return (
-                types.TEXT,
-                None,
-                "its dates are not all valid in one order, with the year in full" if self._has_lookalikes else None,
-            )
+            return types.TEXT, None, self._obstacle
         spelling = self._fitting[0]
         if _RIVALS.get(spelling) in self._fitting:
             return types.TEXT, None, f"it could be read with the {spelling} or the {_RIVALS[spelling]}"
