@@ -1,3 +1,3 @@
-from haulage.cli import main
+from haulage.cli import as_program
 
-main()
+as_program()

@@ -1,6 +1,8 @@
 """The `haulage` command: finds its subcommands and turns errors into a line and an exit status."""
 
+import gc
 import importlib
+import os
 import io
 import pkgutil
 import sys
@@ -63,3 +65,13 @@ def main(argv: list[str] | None = None) -> None:
         else:
             show_error(f"Unexpected {type(error).__name__}: {error}. Run again with --debug to see where.")
         sys.exit(error.exit_status if isinstance(error, HaulageError) else 1)
+
+
+def as_program() -> None:
+    """With what only the owner of a process may set."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would spin at start, and are never used
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    try:
+        main()
+    finally:
+        gc.freeze()  # nor is a last collection worth its time

@@ -39,10 +39,7 @@ class TableLoad:
             yield from self._changes()
         else:
             result.slices = len(parts)
-            has_one_writer = self._target.engine.dialect.writers == 1
-            reads_ahead = table.source.estimated_bytes > BATCH_BYTES and (
-                has_one_writer or len(parts) < crew.workers.count
-            )
+            reads_ahead = table.source.is_view or table.source.estimated_bytes > BATCH_BYTES
             side, engine = crew.sides[table.source_number], self._target.engine
             groups: list[tuple[str | None, ...]] = [(part,) for part in parts] or [()]
             slices = [

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)

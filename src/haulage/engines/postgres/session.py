@@ -123,7 +123,8 @@ class PostgresSession(Session):
         task.cancel()
         self.close()
 
-    def copy_in(self, schema: str, table: str, columns: list[str], format: str, chunks: Iterable[Any]) -> None:
+    def copy_in(self, schema: str, table: str, columns: list[str], format: str, chunks: Iterable[Any]) -> int:
+        """Returns the server's row count."""
         waiting: asyncio.Queue[Any] = asyncio.Queue()
         wanted = self._loop.signal()
 
@@ -142,7 +143,7 @@ class PostgresSession(Session):
                         self._loop.run_until(wanted, task)
                         wanted = self._loop.signal()
                 waiting.put_nowait(None)
-                self._loop.run(task)
+                return int(self._loop.run(task).split()[-1])
             finally:
                 if not task.done():
                     self._abandon(task)

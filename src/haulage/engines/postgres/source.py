@@ -8,7 +8,7 @@ from pyarrow import csv
 
 from haulage.engines.errors import Cause, EngineError, SnapshotLostError
 from haulage.engines.interface import Selection, Snapshot
-from haulage.engines.postgres import catalog
+from haulage.engines.postgres import binary_copy, catalog
 from haulage.engines.postgres.dialect import POSTGRES
 from haulage.engines.postgres.session import PostgresSession
 from haulage.engines.sql.source import SqlSource
@@ -100,8 +100,6 @@ class PostgresSource(SqlSource):
         return self.session.query(self.select(selection, ["count(*)", newer])) == [(rows, 0)]
 
     def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
-        from haulage.engines.postgres import binary_copy  # a copy that passes bytes through needs no machine code
-
         columns = selection.table.columns
         expressions = [
             POSTGRES.quote(column.name) if binary_copy.has_binary_form(column) else _as_text(column)

@@ -1,13 +1,13 @@
 """Loads PostgreSQL with COPY and swaps tables in one transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
 from haulage.engines.dialect import short_hash
 from haulage.engines.errors import Cause, EngineError
-from haulage.engines.interface import WORK_PREFIX, Action, Load, Remark
-from haulage.engines.postgres import catalog, dependents
+from haulage.engines.interface import WORK_PREFIX, Action, Batch, Load, Remark
+from haulage.engines.postgres import binary_copy, catalog, dependents
 from haulage.engines.postgres.ddl import PostgresDdl
 from haulage.engines.postgres.dialect import POSTGRES
 from haulage.engines.postgres.session import PostgresSession
@@ -60,24 +60,22 @@ class PostgresTarget(SqlTarget):
         return dependents.obstacles(self.session, replaced) if replaced else []
 
     def insert(self, load: Load, batches: Iterator[Any]) -> None:
-        names = [column.name for column in load.columns]
-        first = next(batches)
-        batches = chain([first], batches)
-        if isinstance(first, RawBatch):
-            self.session.copy_in(*load.staging, names, "binary", (batch.payload for batch in batches))
-            return
-        from haulage.engines.postgres import binary_copy  # a copy that passes bytes through needs no machine code
+        sent = 0
 
-        for is_binary, run in groupby(batches, lambda batch: binary_copy.can_encode(batch, load.columns)):
-            if is_binary:
-                rows = (binary_copy.encode(batch, load.columns) for batch in run)
-                self.session.copy_in(
-                    *load.staging, names, "binary", chain([binary_copy.HEADER], rows, [binary_copy.TRAILER])
-                )
-            else:
-                self.session.copy_in(
-                    *load.staging, names, "csv", (memoryview(csv_bytes(batch.columns)) for batch in run)
-                )
+        def counted(batch: Batch) -> Batch:
+            nonlocal sent
+            sent += batch.num_rows
+            return batch
+
+        names = [column.name for column in load.columns]
+        taken = sum(self.session.copy_in(*load.staging, names, *run) for run in _copy_streams(load, map(counted, batches)))
+        if taken != sent:
+            raise EngineError(f"{sent:,} rows were sent, but PostgreSQL took {taken:,}.")
+
+    def count(self, load: Load) -> int:
+        """The server counted each slice as it took it, and a second count would read and rewrite every page."""
+        own = f"staging = {POSTGRES.literal(load.staging.name)}"
+        return int(self.session.value(f"SELECT coalesce(sum(row_count), 0) FROM {self.ddl.qualified(load.markers)} WHERE {own}"))
 
     def forget(self, load: Load, slice_ids: Sequence[str]) -> bool:
         """A slice's rows are those written by the transaction that wrote its marker."""
@@ -165,3 +163,18 @@ class PostgresTarget(SqlTarget):
         self.session.execute(*statements, "SET CONSTRAINTS ALL IMMEDIATE")
         require_no_orphans(self, [(s.child, s.key) for s in suspended if not s.definition.endswith("NOT VALID")], {})
         self.session.execute(*(stored.add for stored in suspended))
+
+
+def _copy_streams(load: Load, batches: Iterator[Any]) -> Iterator[tuple[str, Iterable[Any]]]:
+    """The format and the chunks of each COPY that the batches need."""
+    first = next(batches)
+    batches = chain([first], batches)
+    if isinstance(first, RawBatch):
+        yield "binary", (batch.payload for batch in batches)
+        return
+    for is_binary, run in groupby(batches, lambda batch: binary_copy.can_encode(batch, load.columns)):
+        if is_binary:
+            rows = (binary_copy.encode(batch, load.columns) for batch in run)
+            yield "binary", chain([binary_copy.HEADER], rows, [binary_copy.TRAILER])
+        else:
+            yield "csv", (memoryview(csv_bytes(batch.columns)) for batch in run)
