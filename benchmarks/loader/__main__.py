@@ -7,7 +7,7 @@ Times drift on shared hardware, so compare only within one run.
 
 import argparse
 
-from benchmarks.loader import checks, growth, pairs, routes
+from benchmarks.loader import checks, drivers, growth, pairs, routes
 from benchmarks.loader.bench import open_bench
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
     "start": checks.start,
     "pairs": pairs.all_pairs,
     "growth": growth.growth,
+    "drivers": drivers.own_cpu,
 }
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -1,5 +1,6 @@
 """Servers, data and a stopwatch."""
 
+import itertools
 import json
 import os
 import statistics
@@ -40,9 +41,13 @@ def measure(command, environment=None):
 
     def watch():
         nonlocal peak
-        while not done.wait(0.1):
+        for sample in itertools.count():
+            if done.wait(0.05):
+                return
             with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+                if sample % 20 == 0:  # finding them takes time from the command
+                    family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(one.memory_info().rss for one in family if one.is_running()))
 
     started = time.perf_counter()
     process = psutil.Popen(

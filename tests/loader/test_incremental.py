@@ -80,6 +80,16 @@ def test_a_key_that_repeats_is_refused(source, new_database):
     assert "the same key" in haulage.run(job(source, lake, tables, DataCopyingMode="Sync")).errors[0]
 
 
+def test_sync_mends_a_doubled_row_and_refuses_a_null_key(source, postgres):
+    source.execute("CREATE TABLE t (id INT, v INT); INSERT INTO t VALUES (1, 1), (NULL, 2)")
+    copy(source, postgres)
+    postgres.execute("INSERT INTO t VALUES (1, 1)")
+    document = job(source, postgres, [{"Name": "t", "Key": "id"}], DataCopyingMode="Sync")
+    assert haulage.run(document, verify=True).ok
+    source.execute("UPDATE t SET v = 3")
+    assert "key is NULL" in haulage.run(document).errors[0]
+
+
 def test_sync_does_not_cascade_into_other_tables(source, postgres):
     source.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
     copy(source, postgres)

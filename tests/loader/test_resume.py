@@ -76,6 +76,13 @@ def test_a_rewritten_or_altered_table_is_redone(big, new_database, change):
     assert resumed(document).tables[0].kept_slices == 0
 
 
+def test_tables_whose_names_differ_in_case_are_resumed_apart(big, new_database):
+    big.execute('CREATE TABLE "T" AS SELECT 1 AS id')
+    document = job(big, new_database("postgres"), **OPTIONS)
+    interrupt(document, slices.CopySlice, "__call__", call=3)
+    assert {table.target: table.kept_slices for table in resumed(document).tables} == {"public.T": 0, "public.t": 2}
+
+
 def test_a_late_commit_is_noticed(big, new_database):
     document = job(big, new_database("postgres"), **OPTIONS)
     with big.connect() as slow, slow.transaction():

@@ -2,8 +2,8 @@
 
 import gc
 import importlib
-import os
 import io
+import os
 import pkgutil
 import sys
 

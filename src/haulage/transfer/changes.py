@@ -77,9 +77,11 @@ def _differing(left: Scan, right: Scan, *, is_sync: bool) -> tuple[Prints, Print
             keys = PrintSet(keys_of(source))
             if len(only_source) and keys.distinct < len(source):
                 raise HaulageError("Two source rows have the same key. Name columns that tell all rows apart in Key.")
+            gone = keys_of(only_target)
+            if is_sync and len(gone):  # a row that the target holds twice is written anew as well
+                only_source = source[PrintSet(np.concatenate([keys_of(only_source), gone])).finds(keys_of(source))]
             wanted.append(only_source)
             if is_sync:
-                gone = keys_of(only_target)
                 unwanted.append(only_target[~(keys.finds(gone) | still_there.finds(gone))])
     return np.concatenate(wanted), np.concatenate(unwanted)
 

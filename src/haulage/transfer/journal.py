@@ -44,7 +44,7 @@ def job_fingerprint(job: Job, labels: Sequence[str]) -> str:
 
 
 def entry_key(name: TableName) -> str:
-    return json.dumps(name).lower()
+    return json.dumps(name)
 
 
 @dataclass

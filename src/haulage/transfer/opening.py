@@ -45,7 +45,7 @@ class OpenJob:
         target = self.stack.enter_context(self.target_engine.target(self.log, read_only=read_only))
         if target.dialect is not self.target_engine.dialect:
             planner = self.planner(target)
-        if any(type(engine) is type(self.target_engine) for engine in self.engines):
+        if not self.target_engine.location and any(type(engine) is type(self.target_engine) for engine in self.engines):
             self._refuse_own_source(planner, target.location())
         return target, planner
 

@@ -16,10 +16,14 @@ from haulage.transfer.plan import TablePlan
 
 def find_journal(opened: OpenJob, names: Sequence[TableName], *, resume: bool) -> tuple[Journal, list[Journal]]:
     """The journal to go on with, which may be new, and those of runs on the same tables that are given up."""
-    job, keys = opened.job, {entry_key(name) for name in names}
+    job, keys = opened.job, {entry_key(name).lower() for name in names}
     fingerprint = job_fingerprint(job, [engine.label for engine in opened.engines])
     new = Journal(short_hash(opened.target_engine.label, 16), fingerprint, job.options.existing_tables)
-    earlier = [journal for journal in journals_of(new.target) if keys & journal.tables.keys() or journal.job == new.job]
+    earlier = [
+        journal
+        for journal in journals_of(new.target)
+        if keys & {*map(str.lower, journal.tables)} or journal.job == new.job
+    ]
     if not resume or not earlier:
         return new, earlier
     for journal in earlier:

@@ -48,9 +48,13 @@ class Run:
 
     def execute(self) -> None:
         """After a lost snapshot or connection it resumes by itself, under a new snapshot."""
-        with_retries(
-            self._attempt, lambda error: self._has_started and needs_new_start(error), self._request.observer.notice
-        )
+        notice = self._request.observer.notice
+        try:
+            with_retries(self._attempt, lambda error: self._has_started and needs_new_start(error), notice)
+        except BaseException:
+            if self._has_started:
+                notice("The run is not finished. Add --resume to go on from here.")
+            raise
 
     def _attempt(self) -> None:
         with ExitStack() as stack:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from haulage.engines.interface import Batch, Engine, Load, Remark, Source, Target
+from haulage.engines.interface import Action, Batch, Engine, Load, Remark, Source, Target
 from haulage.errors import HaulageError
 from haulage.transfer.connections import Connections, Side, read_ahead
 from haulage.transfer.plan import TablePlan
@@ -64,6 +64,8 @@ class CopySlice:
             if self.picker:
                 batch = self.picker.pick(batch)
                 written.picked += batch.num_rows
+                if self.table.load.action is Action.MERGE and any(batch[name].null_count for name in self.table.key):
+                    raise HaulageError("A row's key is NULL, so Sync cannot find it in the target. Name another Key.")
             if isinstance(batch, pa.RecordBatch):
                 if not batch.num_rows:
                     continue

@@ -109,6 +109,13 @@ def test_other_files_in_the_folder_survive(source, lake):
     assert (len(lake.rows("t")), [path.name for path in lake.path.iterdir()]) == (3, ["t"])
 
 
+def test_a_folder_within_the_target_is_not_replaced_by_its_own_copy(source, lake):
+    copy(source, lake)
+    document = {"Source": {"Parquet": {"ContainerDirectory": str(lake.path / "t")}}, "Target": lake.block}
+    with pytest.raises(haulage.UsageError, match="its own source"):
+        haulage.run(document, replace=True)
+
+
 def test_a_name_cannot_leave_the_folder(source, lake):
     copy(source, lake, TableNameMapping="t=../../out", SchemaMapping="*=..")
     assert [path.parts[-3:-1] for path in lake.path.parent.rglob("*.parquet")] == [("%2E%2E", "%2E.%2F..%2Fout")]

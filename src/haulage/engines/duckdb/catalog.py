@@ -24,6 +24,14 @@ def relations(session: DuckDbSession) -> dict[TableName, bool]:
     return {TableName(schema, name): plain and not name.startswith(WORK_PREFIX) for schema, name, plain in rows}
 
 
+def other_objects(session: DuckDbSession) -> list[str]:
+    return [
+        f"view {name}"
+        for name, plain in relations(session).items()
+        if not plain and not name.name.startswith(WORK_PREFIX)
+    ]
+
+
 def sequence_of(default: str | None, schema: str) -> TableName | None:
     if not (match := _NEXT_VALUE.fullmatch(default or "")):
         return None

@@ -10,15 +10,16 @@ from haulage.engines.duckdb import catalog
 from haulage.engines.duckdb.dialect import DUCKDB, is_plain
 from haulage.engines.duckdb.session import DuckDbSession
 from haulage.engines.file_database import file_state
-from haulage.engines.interface import WORK_PREFIX, Selection, Snapshot
-from haulage.engines.sql.source import SqlSource
-from haulage.schema import Column, Kind, Table, TableName
+from haulage.engines.interface import Selection, Snapshot
+from haulage.engines.sql.source import CatalogSource
+from haulage.schema import Column, Kind, Table
 from haulage.values.batches import rows_per_batch
 from haulage.values.carriers import carrier
 from haulage.values.hexadecimal import uuids_from_text
 
 
-class DuckDbSource(SqlSource):
+class DuckDbSource(CatalogSource):
+    catalog = catalog
     session: DuckDbSession
 
     def __init__(self, session: DuckDbSession, path: Path) -> None:
@@ -27,22 +28,6 @@ class DuckDbSource(SqlSource):
 
     def location(self) -> str:
         return str(self._path)
-
-    def names(self) -> dict[TableName, bool]:
-        return catalog.relations(self.session)
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
-
-    def describe_query(self, name: TableName, query: str) -> Table:
-        return catalog.describe_query(self.session, name, query)
-
-    def other_objects(self) -> list[str]:
-        return [
-            f"view {name}"
-            for name, plain in self.names().items()
-            if not plain and not name.name.startswith(WORK_PREFIX)
-        ]
 
     def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
         return Snapshot()

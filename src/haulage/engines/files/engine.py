@@ -28,7 +28,7 @@ class FilesEngine(Engine):
         self.dialect = self.format.dialect
         self.database = self.store.name
         self.label = f"{self.dialect.title} {self.store.label}"
-        self.location = self.store.label
+        self.location = self.store.platform  # one folder may lie within another
 
     @property
     def platform(self) -> str:
@@ -51,6 +51,6 @@ class FilesEngine(Engine):
 
     def overlaps(self, source: Table, target: TableName) -> bool:
         """Within one folder, a job may still write tables in another format or under other names."""
-        folder = f"{layout.folder_of(target)}/".lower()
-        paths = [file.path.lower() for file in Listing.of(source).files]
+        folder, listing = f"{self.store.catalog_path}/{layout.folder_of(target)}/".lower(), Listing.of(source)
+        paths = (f"{listing.details['root']}/{file.path}".lower() for file in listing.files)
         return any(path.startswith(folder) and path.endswith(self.format.suffixes) for path in paths)

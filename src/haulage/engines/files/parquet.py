@@ -131,14 +131,23 @@ class Parquet(Format):
             [(column.name, pa.uuid() if column.type.kind is Kind.UUID else carrier(column.type)) for column in columns]
         )
         # The lowest and highest text cost more than any number's, and seldom let a reader skip anything.
-        with_statistics = [column.name for column in columns if column.name in load.key or column.type.kind not in (Kind.TEXT, Kind.BINARY)]
+        with_statistics = [
+            column.name
+            for column in columns
+            if column.name in load.key or column.type.kind not in (Kind.TEXT, Kind.BINARY)
+        ]
         with ExitStack() as stack:
             started: list[pq.ParquetWriter] = []
 
             def write(table: pa.Table) -> None:
                 if not started:
-                    options = {"use_dictionary": [name for name in schema.names if _repeats(table[name])], **self._options}
-                    writer = pq.ParquetWriter(file, schema, write_statistics=with_statistics, store_schema=False, **options)
+                    options = {
+                        "use_dictionary": [name for name in schema.names if _repeats(table[name])],
+                        **self._options,
+                    }
+                    writer = pq.ParquetWriter(
+                        file, schema, write_statistics=with_statistics, store_schema=False, **options
+                    )
                     started.append(stack.enter_context(writer))
                     started[0].add_key_value_metadata({_RECORD_KEY: Record.of(load).as_json()})
                 if table.num_rows:

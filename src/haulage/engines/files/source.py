@@ -35,7 +35,7 @@ def describe_files(store: Store, format: Format, name: TableName, files: list[St
     listing.details["columns"] = [
         (column.name, column.type.kind, column.type.size, column.type.scale) for column in columns
     ]
-    listing.details["partitions"] = [*partitions]
+    listing.details.update({"partitions": [*partitions], "root": store.catalog_path})
     return replace(table, columns=columns, hint=listing.as_hint()), record
 
 
@@ -45,7 +45,7 @@ class FilesSource(Source):
         self._format = format
 
     def location(self) -> str:
-        return self._store.label
+        return self._store.platform
 
     def close(self) -> None:
         """Files are open only while they are read."""

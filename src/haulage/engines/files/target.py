@@ -31,7 +31,7 @@ class FilesTarget(Target):
         self._release: Callable[[], None] | None = None
 
     def location(self) -> str:
-        return self._store.label
+        return self._store.platform
 
     def close(self) -> None:
         if self._release:

@@ -11,15 +11,16 @@ from haulage.engines.mysql import catalog, text_rows
 from haulage.engines.mysql.dialect import MYSQL
 from haulage.engines.mysql.session import MySqlSession
 from haulage.engines.sql.row_batches import row_batches
-from haulage.engines.sql.source import SqlSource
-from haulage.schema import Column, Kind, Table, TableName
+from haulage.engines.sql.source import CatalogSource
+from haulage.schema import Column, Kind, Table
 from haulage.values.batches import BATCH_BYTES
 
 _BEGIN = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
 _LOCK_TRIES = 40
 
 
-class MySqlSource(SqlSource):
+class MySqlSource(CatalogSource):
+    catalog = catalog
     session: MySqlSession
 
     def __init__(self, connect: Callable[[], MySqlSession]) -> None:
@@ -34,18 +35,6 @@ class MySqlSource(SqlSource):
         for source in self._readers:
             source.close()
         super().close()
-
-    def names(self) -> dict[TableName, bool]:
-        return catalog.relations(self.session)
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
-
-    def describe_query(self, name: TableName, query: str) -> Table:
-        return catalog.describe_query(self.session, name, query)
-
-    def other_objects(self) -> list[str]:
-        return catalog.other_objects(self.session)
 
     def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
         """Several readers need the tables locked for an instant. Where that cannot be had, one reads everything."""

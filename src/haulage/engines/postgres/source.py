@@ -11,7 +11,7 @@ from haulage.engines.interface import Selection, Snapshot
 from haulage.engines.postgres import binary_copy, catalog
 from haulage.engines.postgres.dialect import POSTGRES
 from haulage.engines.postgres.session import PostgresSession
-from haulage.engines.sql.source import SqlSource
+from haulage.engines.sql.source import CatalogSource
 from haulage.schema import Column, Kind, Table, TableName
 from haulage.values.batches import BATCH_BYTES, RawBatch
 from haulage.values.csv_text import read_fields
@@ -23,7 +23,8 @@ _ALL_ROWS = "SET LOCAL row_security = off"
 _RAW_CHUNK_BYTES = 1 << 20
 
 
-class PostgresSource(SqlSource):
+class PostgresSource(CatalogSource):
+    catalog = catalog
     session: PostgresSession
 
     def __init__(self, session: PostgresSession) -> None:
@@ -32,18 +33,6 @@ class PostgresSource(SqlSource):
 
     def location(self) -> str:
         return self.session.location()
-
-    def names(self) -> dict[TableName, bool]:
-        return catalog.relations(self.session)
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
-
-    def describe_query(self, name: TableName, query: str) -> Table:
-        return catalog.describe_query(self.session, name, query)
-
-    def other_objects(self) -> list[str]:
-        return catalog.other_objects(self.session)
 
     def relation(self, table: Table) -> str:
         """Without ONLY, the rows of an inheriting table would be read with its parent's too."""

@@ -68,14 +68,20 @@ class PostgresTarget(SqlTarget):
             return batch
 
         names = [column.name for column in load.columns]
-        taken = sum(self.session.copy_in(*load.staging, names, *run) for run in _copy_streams(load, map(counted, batches)))
+        taken = sum(
+            self.session.copy_in(*load.staging, names, *run) for run in _copy_streams(load, map(counted, batches))
+        )
         if taken != sent:
             raise EngineError(f"{sent:,} rows were sent, but PostgreSQL took {taken:,}.")
 
     def count(self, load: Load) -> int:
         """The server counted each slice as it took it, and a second count would read and rewrite every page."""
         own = f"staging = {POSTGRES.literal(load.staging.name)}"
-        return int(self.session.value(f"SELECT coalesce(sum(row_count), 0) FROM {self.ddl.qualified(load.markers)} WHERE {own}"))
+        return int(
+            self.session.value(
+                f"SELECT coalesce(sum(row_count), 0) FROM {self.ddl.qualified(load.markers)} WHERE {own}"
+            )
+        )
 
     def forget(self, load: Load, slice_ids: Sequence[str]) -> bool:
         """A slice's rows are those written by the transaction that wrote its marker."""
@@ -157,7 +163,8 @@ class PostgresTarget(SqlTarget):
         losing = [load.table.name for load in loads if cyclic or load.action is not Action.APPEND]
         suspended = dependents.keys_to(self.session, losing) if losing else []
         statements = [self.ddl.add_column(load.table.name, column) for load in loads for column in added_columns(load)]
-        statements += [stored.drop for stored in suspended]
+        # The planner would rather scan a whole table than look up one row in a hundred.
+        statements += ["SET LOCAL random_page_cost = 1", *(stored.drop for stored in suspended)]
         for load in ordered:
             statements += change_rows(self.ddl, load) + self.ddl.advance_identities(load)
         self.session.execute(*statements, "SET CONSTRAINTS ALL IMMEDIATE")

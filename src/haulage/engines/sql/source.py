@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import pyarrow as pa
 
 from haulage.engines.dialect import Dialect
 from haulage.engines.interface import Selection, Source
 from haulage.engines.sql.session import Session
-from haulage.schema import Column, Kind, Table
+from haulage.schema import Column, Kind, Table, TableName
 
 # An enum sorts by position but compares as text, and a float's text may not read back as the same number.
 _RANGE_KINDS = {
@@ -118,3 +118,33 @@ class SqlSource(Source):
             return f"{name} {last} {value}"
         rest = self._compare(key[1:], bound[1:], strictly, last)
         return f"{name} {strictly}= {value} AND ({name} {strictly} {value} OR ({rest}))"
+
+
+class Catalog(Protocol):
+    """An engine's `catalog` module."""
+
+    def relations(self, session: Any) -> dict[TableName, bool]: ...
+
+    def describe(self, session: Any, names: Sequence[TableName]) -> list[Table]: ...
+
+    def describe_query(self, session: Any, name: TableName, query: str) -> Table: ...
+
+    def other_objects(self, session: Any) -> list[str]: ...
+
+
+class CatalogSource(SqlSource):
+    """For engines whose catalog needs nothing but a session."""
+
+    catalog: ClassVar[Catalog]
+
+    def names(self) -> dict[TableName, bool]:
+        return self.catalog.relations(self.session)
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return self.catalog.describe(self.session, names)
+
+    def describe_query(self, name: TableName, query: str) -> Table:
+        return self.catalog.describe_query(self.session, name, query)
+
+    def other_objects(self) -> list[str]:
+        return self.catalog.other_objects(self.session)

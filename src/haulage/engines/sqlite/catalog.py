@@ -27,6 +27,11 @@ def relations(session: SqliteSession) -> dict[TableName, bool]:
     }
 
 
+def other_objects(session: SqliteSession) -> list[str]:
+    rows = session.query("SELECT type, name FROM pragma_table_list WHERE type IN ('view', 'virtual') ORDER BY 1, 2")
+    return [f"{'view' if kind == 'view' else 'virtual table'} {name}" for kind, name in rows]
+
+
 def describe(session: SqliteSession, names: Sequence[TableName]) -> list[Table]:
     objects = by_first(session.query("SELECT lower(tbl_name), type, name, sql FROM sqlite_schema"))
     stored = {

@@ -12,18 +12,19 @@ import pyarrow as pa
 from haulage.engines.file_database import file_state
 from haulage.engines.interface import Selection, Snapshot
 from haulage.engines.sql.row_batches import Rows, row_batches
-from haulage.engines.sql.source import SqlSource
+from haulage.engines.sql.source import CatalogSource
 from haulage.engines.sqlite import catalog
 from haulage.engines.sqlite.dialect import FLOAT_DIGITS, SQLITE, stores_text
 from haulage.engines.sqlite.session import SqliteSession
-from haulage.schema import Column, Kind, Table, TableName
+from haulage.schema import Column, Kind, Table
 from haulage.values.batches import BATCH_BYTES, RawBatch
 
 _STORED_AS = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.int64(), Kind.FLOAT: pa.float64(), Kind.BINARY: pa.binary()}
 _RAW_ROWS = 256
 
 
-class SqliteSource(SqlSource):
+class SqliteSource(CatalogSource):
+    catalog = catalog
     session: SqliteSession
 
     def __init__(self, session: SqliteSession, path: Path) -> None:
@@ -33,21 +34,6 @@ class SqliteSource(SqlSource):
 
     def location(self) -> str:
         return str(self._path)
-
-    def names(self) -> dict[TableName, bool]:
-        return catalog.relations(self.session)
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
-
-    def describe_query(self, name: TableName, query: str) -> Table:
-        return catalog.describe_query(self.session, name, query)
-
-    def other_objects(self) -> list[str]:
-        rows = self.session.query(
-            "SELECT type, name FROM pragma_table_list WHERE type IN ('view', 'virtual') ORDER BY 1, 2"
-        )
-        return [f"{'view' if kind == 'view' else 'virtual table'} {name}" for kind, name in rows]
 
     def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
         """One reader is enough: making Python values, not SQLite, sets the pace."""
