@@ -1,27 +1,37 @@
 """What files borrow from DuckDB: SQL for a Where, and a second reader for verification."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from haulage.engines.duckdb.dialect import DUCKDB, is_plain
-from haulage.engines.duckdb.session import MEMORY_LIMIT, OFFLINE
+from haulage.engines.duckdb.session import OFFLINE
 from haulage.engines.errors import EngineError
 from haulage.schema import Column, Kind
+
+_starting = threading.Lock()
+
+
+@cache
+def _instance(reads_files: bool) -> duckdb.DuckDBPyConnection:
+    """Starting one takes longer than reading a small table."""
+    config: dict[str, Any] = OFFLINE | {"threads": 1, "enable_external_access": reads_files}
+    connection = duckdb.connect(config=config)
+    connection.execute("SET GLOBAL enable_external_file_cache = false")
+    return connection
 
 
 @contextmanager
 def connected(*, reads_files: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
-    config: dict[str, Any] = OFFLINE | {
-        "threads": 1,
-        "memory_limit": MEMORY_LIMIT,
-        "enable_external_access": reads_files,
-    }
     try:
-        with duckdb.connect(config=config) as connection:
+        with _starting:
+            cursor = _instance(reads_files).cursor()
+        with cursor as connection:
             connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             yield connection
     except duckdb.Error as error:

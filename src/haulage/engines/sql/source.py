@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -135,7 +135,7 @@ class Catalog(Protocol):
 class CatalogSource(SqlSource):
     """For engines whose catalog needs nothing but a session."""
 
-    catalog: ClassVar[Catalog]
+    catalog: Catalog
 
     def names(self) -> dict[TableName, bool]:
         return self.catalog.relations(self.session)

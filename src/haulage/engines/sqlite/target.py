@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ _LOADING = (
     "cache_size = -32000"
 )
 _VALUES_PER_INSERT = 900
+_ROWS_PER_INSERT = 32
 _ROWS_PER_STEP = 4096
 
 
@@ -79,24 +81,21 @@ class SqliteTarget(SqlTarget):
             f"({', '.join('?' * len(load.columns))})",
         )
         sql = f"INSERT INTO {SQLITE.qualified(load.staging)} ({names}) VALUES {row}"
+        width = len(load.columns)
         with self.session.running(sql):
             for batch in batches:
                 if isinstance(batch, RawBatch):
-                    self.session.connection.executemany(sql, batch.payload)
+                    self._insert_rows(sql, row, width, [*chain.from_iterable(batch.payload)])
                     continue
                 arrays = [_bindable(array) for array in batch.columns]
                 for start in range(0, batch.num_rows, _ROWS_PER_STEP):
-                    self._insert_rows(sql, row, [array.slice(start, _ROWS_PER_STEP) for array in arrays])
+                    self._insert_rows(
+                        sql, row, width, _row_by_row([array.slice(start, _ROWS_PER_STEP) for array in arrays])
+                    )
 
-    def _insert_rows(self, sql: str, row: str, arrays: list[pa.Array]) -> None:
+    def _insert_rows(self, sql: str, row: str, width: int, values: list[Any]) -> None:
         """Many rows to a statement, which saves most of the cost of running one."""
-        width, count = len(arrays), len(arrays[0])
-        values: list[Any] = [None] * (width * count)
-        for position, array in enumerate(arrays):
-            values[position::width] = (
-                array.to_pylist() if array.null_count else array.to_numpy(zero_copy_only=False).tolist()
-            )
-        together = max(_VALUES_PER_INSERT // width, 1)
+        together = max(min(_VALUES_PER_INSERT // width, _ROWS_PER_INSERT), 1)
         step = together * width
         whole = len(values) // step * step
         if whole:
@@ -195,3 +194,12 @@ def _bindable(array: pa.Array) -> pa.Array:
     if pa.types.is_integer(arrow) or pa.types.is_floating(arrow) or arrow in (pa.bool_(), pa.binary()):
         return array
     return to_text(array)
+
+
+def _row_by_row(arrays: list[pa.Array]) -> list[Any]:
+    values: list[Any] = [None] * (len(arrays) * len(arrays[0]))
+    for position, array in enumerate(arrays):
+        values[position :: len(arrays)] = (
+            array.to_pylist() if array.null_count else array.to_numpy(zero_copy_only=False).tolist()
+        )
+    return values

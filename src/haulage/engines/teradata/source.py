@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from haulage.engines.errors import Cause, EngineError
 from haulage.engines.interface import WORK_PREFIX, Selection, Snapshot
 from haulage.engines.sql.row_batches import row_batches
-from haulage.engines.sql.source import CatalogSource
+from haulage.engines.sql.source import SqlSource
 from haulage.engines.teradata import catalog
 from haulage.engines.teradata.dialect import TERADATA, is_large
 from haulage.engines.teradata.session import TeradataSession, hand_over_file
@@ -23,8 +23,7 @@ FAST_EXPORT_BYTES = 16 << 20
 _LARGE_OBJECT_BYTES = 64 << 10
 
 
-class TeradataSource(CatalogSource):
-    catalog = catalog
+class TeradataSource(SqlSource):
     session: TeradataSession
 
     def __init__(self, session: TeradataSession) -> None:
@@ -41,6 +40,15 @@ class TeradataSource(CatalogSource):
             for name, kind in sorted(found.items())
             if not name.name.startswith(WORK_PREFIX)
         }
+
+    def describe(self, names: Sequence[TableName]) -> list[Table]:
+        return catalog.describe(self.session, names)
+
+    def describe_query(self, name: TableName, query: str) -> Table:
+        return catalog.describe_query(self.session, name, query)
+
+    def other_objects(self) -> list[str]:
+        return catalog.other_objects(self.session)
 
     def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
         """Teradata keeps no old rows, so this connection holds a READ lock on every table."""
