@@ -83,13 +83,12 @@ def install_azurite() -> None:
         subprocess.run([npm, "install", *quietly, "--prefix", str(folder), "azurite@3.35.0"], check=False)
 
 
-def install_postgresql_18() -> None:
-    """Oracle's stand-in keeps its rows there."""
-    folder = TOOLS / "postgresql-18"
-    if not folder.exists() and (micromamba := shutil.which("micromamba")):
-        print("Installing PostgreSQL 18 with micromamba ...", flush=True)
-        from_conda_forge = ["--override-channels", "-c", "conda-forge", "postgresql=18"]
-        subprocess.run([micromamba, "create", "-y", "-q", "-p", str(folder), *from_conda_forge], check=False)
+def conda_install(name: str, package: str) -> None:
+    """For servers that Debian lacks."""
+    if not (TOOLS / name).exists() and (micromamba := shutil.which("micromamba")):
+        print(f"Installing {package} with micromamba ...", flush=True)
+        from_conda_forge = ["--override-channels", "-c", "conda-forge", package]
+        subprocess.run([micromamba, "create", "-y", "-q", "-p", str(TOOLS / name), *from_conda_forge], check=False)
 
 
 def demo(arguments: list[str]) -> None:
@@ -101,7 +100,8 @@ def test(arguments: list[str]) -> None:
     pip_install("-e", ".[dev]")
     apt_install(DEBIAN_PACKAGES)
     install_azurite()
-    install_postgresql_18()
+    conda_install("postgresql-18", "postgresql=18")  # Oracle's stand-in keeps its rows there
+    conda_install("mysql", "mysql-server=9")
     run(program("python"), "-m", "pytest", "-q", "-n", "auto", "--maxprocesses", "4", *arguments)
 
 

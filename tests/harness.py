@@ -90,6 +90,18 @@ def self_signed():
         yield certificate, key
 
 
+@contextmanager
+def running(make_server):
+    """Takes a function from a folder to a server with `start` and `stop`."""
+    with tempfile.TemporaryDirectory(prefix="haulage-server-") as folder:
+        server = make_server(Path(folder))
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
 def job(source, target, tables=None, **options):
     listed = {} if tables is None else {"Tables": [{"Name": t} if isinstance(t, str) else t for t in tables]}
     return {"Source": {"Alias": "src", **source.block, **listed}, "Target": target.block, "Options": options}

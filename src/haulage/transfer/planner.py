@@ -184,9 +184,9 @@ class Planner:
             ColumnPlan(
                 column,
                 target,
-                self._conversion(draft, column, target),
+                conversion := self._conversion(draft, column, target),
                 policies[column.name],
-                self._dialect.rewrites_json(target) and column.native != target.native,
+                self._dialect.rewrites_json(target) and not conversion.verbatim,
             )
             for column in source.columns
             if not (target := draft.columns[column.name]).generated

@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,6 +37,8 @@ class Limits:
     max_bytes: int | None = None
     utf16: bool = False
     """A text's size counts UTF-16 units, of which an emoji takes two."""
+    json_has_floats: bool = False
+    """A number in JSON is stored as a 64-bit integer or float."""
     significant_digits: int | None = None
     """For decimals that are stored as floats."""
 
@@ -225,6 +228,12 @@ class Conversion:
             yield unknown, "it is not one of the enum's labels"
         if target.kind is Kind.INTERVAL and not known:
             yield pc.and_(values.is_valid(), intervals.parts(values)[0].is_null()), "it is no interval in ISO 8601 form"
+        if target.kind is Kind.JSON and limits.json_has_floats:
+            suspects = pc.match_substring_regex(values, r"[\d.]{17}|\d[eE][-+]?\d{3}")
+            yield (
+                patch(pa.repeat(False, len(values)), suspects, values, _outgrows_floats),
+                "the target would round a number in it",
+            )
         if target.kind is Kind.JSON and not known and source.kind not in NESTED:
             yield patch(pa.repeat(False, len(values)), values.is_valid(), values, _is_not_json), "it is not JSON"
 
@@ -234,6 +243,17 @@ def _decoded(value: bytes | None) -> str | None:
         return None if value is None else value.decode()
     except UnicodeDecodeError:
         return None
+
+
+def _outgrows_floats(text: str) -> bool:
+    numbers: list[str] = []
+    with contextlib.suppress(ValueError, RecursionError):
+        json.loads(text, parse_float=numbers.append, parse_int=numbers.append)
+    is_word = {
+        number: number.lstrip("-").isdigit() and len(number) < 22 and -(2**63) <= int(number) < 2**64
+        for number in numbers
+    }
+    return any(not is_word[number] and Decimal(repr(float(number))) != Decimal(number) for number in numbers)
 
 
 def _is_not_json(text: str) -> bool:

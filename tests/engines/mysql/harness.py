@@ -1,14 +1,11 @@
 import itertools
 import shutil
 import subprocess
-import tempfile
 import time
-from contextlib import contextmanager
-from pathlib import Path
 
 import pymysql
 
-from tests.harness import Database, free_port, missing, unprivileged_user
+from tests.harness import Database, free_port, missing, running, unprivileged_user
 
 PASSWORD = "my-s3cret"
 _FAST = (
@@ -27,7 +24,7 @@ def program(name):
 class Server:
     def __init__(self, folder, settings):
         self.folder, self.port, self.settings = folder, free_port(), settings
-        self._numbers = itertools.count()
+        self._numbers, self.program = itertools.count(), program("mariadbd")
         self._common = ["--no-defaults", f"--datadir={folder / 'data'}", *settings]
         if user := unprivileged_user():
             shutil.chown(folder, user)
@@ -44,7 +41,7 @@ class Server:
             f"--{option}={self.folder / name}"
             for option, name in (("socket", "socket"), ("init-file", "init.sql"), ("log-error", "log"))
         ]
-        self.process = subprocess.Popen([program("mariadbd"), *self._common, *own], stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen([self.program, *self._common, *own], stderr=subprocess.DEVNULL)
         while self.process.poll() is None:
             try:
                 return self.connect().close()
@@ -66,7 +63,7 @@ class Server:
             autocommit=True,
             ssl_disabled=True,
             client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
-            init_command="SET time_zone = '+00:00', sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT'",
+            init_command="SET time_zone = '+00:00', sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT'",
         )
 
     def __call__(self, folder=None, name=None):
@@ -92,6 +89,8 @@ class MySql(Database):
 
     def query(self, sql):
         with self.connect() as connection, connection.cursor() as cursor:
+            if "\\" in sql:  # MySQL cannot open a table with a quote in a check under this mode
+                cursor.execute("SET sql_mode = concat(@@sql_mode, ',NO_BACKSLASH_ESCAPES')")
             cursor.execute(sql)
             rows = list(cursor.fetchall())
             while cursor.nextset():
@@ -119,12 +118,5 @@ class MySql(Database):
         self.execute(f"SET foreign_key_checks = 0; DROP DATABASE {self.name}")
 
 
-@contextmanager
 def server(settings=_FAST):
-    with tempfile.TemporaryDirectory(prefix="haulage-mariadb-") as folder:
-        running = Server(Path(folder), settings)
-        running.start()
-        try:
-            yield running
-        finally:
-            running.stop()
+    return running(lambda folder: Server(folder, settings))

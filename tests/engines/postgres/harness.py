@@ -1,13 +1,11 @@
 import itertools
 import shutil
 import subprocess
-import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 
-from tests.harness import Database, free_port, missing, unprivileged_user
+from tests.harness import Database, free_port, missing, running, unprivileged_user
 
 PASSWORD = "pg-s3cret/@'x"
 _FAST = ("fsync=off", "full_page_writes=off", "autovacuum=off")
@@ -87,12 +85,5 @@ class Postgres(Database):
             connection.execute(f"DROP DATABASE {self.name} WITH (FORCE)")
 
 
-@contextmanager
 def server(settings=_FAST):
-    with tempfile.TemporaryDirectory(prefix="haulage-postgres-") as folder:
-        running = Server(Path(folder), settings)
-        running.start()
-        try:
-            yield running
-        finally:
-            running.stop()
+    return running(lambda folder: Server(folder, settings))

@@ -50,7 +50,7 @@ class MySqlDdl(Ddl):
             steps.append(Step(self.alter(staging, f"ADD {self.check(named)}"), f"check {check.name}"))
         for column in table.columns:
             if column.default is not None:
-                change = f"ALTER {self.quote(column.name)} SET {self.dialect.default_clause(column.default, column)}"
+                change = f"MODIFY {self.column(column, table)}"  # MySQL's SET DEFAULT refuses long text
                 steps.append(Step(self.alter(staging, change), f"the default of {column.name}"))
         return [*steps, Step(f"ANALYZE TABLE {self.qualified(staging)}")]
 

@@ -118,7 +118,14 @@ class MySqlDialect(Dialect):
     def limits(self, column: Column) -> Limits:
         word = column.native.partition("(")[0].lower()
         most = _BYTES.get(word[:-4]) if word.endswith(("text", "blob")) else None
-        limits = Limits(trailing_blanks=word != "char", nan=False, infinity=False, end_of_day=True, max_bytes=most)
+        limits = Limits(
+            trailing_blanks=word != "char",
+            nan=False,
+            infinity=False,
+            end_of_day=True,
+            max_bytes=most,
+            json_has_floats=not self.is_mariadb,
+        )
         return replace(limits, days=(0, day_number(2038, 1, 18))) if word == "timestamp" else limits
 
     def rewrites_json(self, column: Column) -> bool:

@@ -69,7 +69,8 @@ class MySqlSource(CatalogSource):
         return False
 
     def rows_in(self, table: Table, part: str) -> int:
-        sql = f"EXPLAIN {self.select(Selection(table, part=part), ['*'])}"
+        explain = "EXPLAIN" if self.session.is_mariadb else "EXPLAIN FORMAT = TRADITIONAL"
+        sql = f"{explain} {self.select(Selection(table, part=part), ['*'])}"
         return int(self.session.query(sql)[0][8 if self.session.is_mariadb else 9] or 0)
 
     def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:

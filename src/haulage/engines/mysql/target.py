@@ -31,10 +31,9 @@ class MySqlTarget(SqlTarget):
         return self.session.location()
 
     def claim(self, names: Sequence[TableName]) -> list[TableName]:
-        locks = [
-            f"SELECT {place}, get_lock(concat('haulage', md5(concat(database(), '{short_hash(name.name.lower(), 32)}'))), 0)"
-            for place, name in enumerate(names)
-        ]
+        database = self.session.value("SELECT database()")
+        keys = [short_hash(f"{database} {name.name}".lower(), 32) for name in names]
+        locks = [f"SELECT {place}, get_lock('haulage {key}', 0)" for place, key in enumerate(keys)]
         return [names[int(place)] for place, is_won in self.session.query(" UNION ALL ".join(locks)) if is_won != "1"]
 
     def repair(self) -> list[str]:
