@@ -46,7 +46,7 @@ COUNTS = {
             (SELECT count(*) FROM pg_index WHERE NOT indisprimary AND indrelid IN (TABLE t)
                 AND pg_get_indexdef(indexrelid) LIKE '%btree%'),
             (SELECT count(*) FROM pg_attrdef WHERE adrelid IN (TABLE t) AND pg_get_expr(adbin,
-                adrelid) ~* '^(now|current|\\d|true|''G)'),
+                adrelid) NOT LIKE 'nextval%'),
             (SELECT count(*) FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
                 WHERE attrelid IN (TABLE t) AND (attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE 'nextval%'))""",
     "mysql": """

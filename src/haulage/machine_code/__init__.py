@@ -10,6 +10,8 @@ import ctypes
 import hashlib
 import importlib.util
 import os
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +20,8 @@ from typing import Any
 import numpy as np
 import platformdirs
 import pyarrow as pa
+
+from haulage.errors import HaulageError
 
 _COMPILER = "haulage.machine_code.compiler"
 _loading = threading.Lock()
@@ -52,17 +56,32 @@ def _address(argument: Any) -> int:
     return int(argument.address if isinstance(argument, pa.Buffer) else argument or 0)
 
 
-def _load(module: str) -> Any:
+def target_machine() -> Any:
     import llvmlite.binding as llvm  # a job that calls no kernel does not load LLVM
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
     # No processor is named, so that a cache folder can be shared between machines.
-    machine = target.create_target_machine(opt=3, jit=True)
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(opt=3, jit=True)
+
+
+def _compile(module: str) -> bytes:
+    """In a process of its own, since Numba would keep 200 MB for the rest of the run."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", _COMPILER, module], env=environment, capture_output=True, check=False
+    )
+    if done.returncode:
+        raise HaulageError(f"Numba could not compile {module}: {done.stderr.decode(errors='replace')[-500:]}")
+    return done.stdout
+
+
+def _load(module: str) -> Any:
+    import llvmlite.binding as llvm
+
+    machine = target_machine()
     code = _cached(
-        _cache_file(module, f"{llvm.llvm_version_info} {target.triple}"),
-        lambda: importlib.import_module(_COMPILER).object_code(module, machine),
+        _cache_file(module, f"{llvm.llvm_version_info} {llvm.get_process_triple()}"), lambda: _compile(module)
     )
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))

@@ -1,6 +1,7 @@
 """What kernels are written with, and their compilation. Memory access assumes a little-endian processor."""
 
 import importlib
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -8,6 +9,8 @@ import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
+
+from haulage.machine_code import target_machine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _WORD = ir.IntType(64)
@@ -108,3 +111,7 @@ def object_code(module_name: str, machine: Any) -> bytes:
     needed = [part.name for part in linked.functions if part.is_declaration and not part.name.startswith("llvm.")]
     assert not needed, f"kernels must not call into Numba's runtime: {needed}"
     return bytes(machine.emit_object(linked))
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(object_code(sys.argv[1], target_machine()))
