@@ -156,13 +156,12 @@ class MySqlSession(Session):
             cursor, connection = self._start(sql), self._connection
             protocol, pieces, size, rows = connection._proto, [], 0, 0
             while True:
-                waiting = bytes(
-                    memoryview(protocol.buffer)[protocol.pos : min(protocol.length, protocol.pos + chunk_bytes)]
-                )
-                first = 4 + int.from_bytes(waiting[:3], "little")
-                if len(waiting) < 5 or (len(waiting) < first <= chunk_bytes):
-                    self._loop.run(connection._fill_buffer(max(first, 5) if len(waiting) > 3 else 5))
+                start, held = protocol.pos, protocol.length - protocol.pos
+                needed = 4 + int.from_bytes(protocol.buffer[start : start + 3], "little") if held > 3 else 4
+                if held < needed:
+                    self._loop.run(connection._fill_buffer(needed))
                     continue
+                waiting = bytes(memoryview(protocol.buffer)[start : start + min(held, max(needed, chunk_bytes))])
                 used, count = measure(waiting)
                 pieces.append(memoryview(waiting)[:used])
                 protocol.pos += used
@@ -172,7 +171,7 @@ class MySqlSession(Session):
                     chunk, pieces, size = b"".join(pieces), [], 0
                     yield chunk, rows
                     rows = 0
-                if not count:  # the end, an error or a very long row
+                if not count:  # the end, an error or a row of 16 MB
                     if (row := self._read(cursor.fetchone())) is None:
                         break
                     yield [row, *(connection._result._take_pending_rows() or ())]

@@ -10,6 +10,8 @@ Result = TypeVar("Result")
 class PrivateLoop:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
+        # A lost connection fails the next call, and need not also be printed.
+        self._loop.set_exception_handler(lambda loop, context: None)
 
     def run(self, work: Awaitable[Result]) -> Result:
         return self._loop.run_until_complete(work)
