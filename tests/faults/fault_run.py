@@ -93,7 +93,7 @@ class FaultRun:
         self.source, self.target, self.random = source, target, generator
         self.version = 0
         source.execute(_SCHEMA)
-        self.seconds = min(self._attempt(self._job("Replace"), None)[1] for _ in range(2))
+        self.seconds = [self._attempt(self._job("Replace"), None)[1] for _ in range(2)][-1]
 
     def _job(self, mode):
         options = {"DataCopyingMode": mode} if mode == "Sync" else {"ExistingTables": mode}
@@ -110,7 +110,7 @@ class FaultRun:
         process.start()
         started.wait()
         began = time.monotonic()
-        process.join(self.random.uniform(0, self.seconds) if fault else None)
+        process.join(self.random.uniform(0, 1.2 * self.seconds) if fault else None)
         if process.is_alive() and fault in ("kill", "interrupt"):
             os.kill(process.pid, signal.SIGKILL if fault == "kill" else signal.SIGINT)
         elif fault == "drop":
