@@ -8,7 +8,7 @@ from benchmarks.loader.bench import print_row, require
 from tests.engines.teradata import fake_driver
 from tests.harness import job
 
-_ROWS = {"sqlserver": 60_000, "oracle": 12_000, "teradata": 60_000}
+_ROWS = {"sqlserver": 30_000, "teradata": 30_000, "oracle": 1_500}
 _WARM_UP_ROWS = 100
 
 
