@@ -8,7 +8,7 @@ from benchmarks.loader.bench import print_row, require
 from tests.engines.teradata import fake_driver
 from tests.harness import job
 
-_ROWS = {"sqlserver": 30_000, "teradata": 30_000, "oracle": 1_500}
+_ROWS = {"sqlserver": 30_000, "teradata": 30_000, "oracle": 3_000}
 _WARM_UP_ROWS = 100
 
 
@@ -34,7 +34,16 @@ def own_cpu(bench):
 
     def cpu(source, target, where=""):
         before = time.process_time() - fake.seconds
-        result = haulage.run(job(source, target, [{"Name": "lineitem", "Where": where}], Workers=1, Indexes=False))
+        result = haulage.run(
+            job(
+                source,
+                target,
+                [{"Name": "lineitem", "Where": where}],
+                Workers=1,
+                Indexes=False,
+                DataTypeMapping="text=varchar(44)",
+            )
+        )
         require(result.ok, result.errors)
         return time.process_time() - fake.seconds - before, result.rows
 

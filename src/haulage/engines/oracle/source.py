@@ -23,10 +23,18 @@ _LARGE_OBJECT_BYTES = 64 << 10
 _ONE_READER = "one connection reads all tables, since this user cannot read Oracle as of a system change number"
 
 
+def _rows_per_fetch(columns: Sequence[Column]) -> int:
+    """Most large objects are short, and each fetch is a round trip."""
+    return max(rows_per_batch(sum(map(_widest, columns))), _FEWEST_ROWS_PER_FETCH)
+
+
 def _widest(column: Column) -> int:
     if column.type.kind in (Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER):
         return column.type.size or _LARGE_OBJECT_BYTES
     return 48 if column.type.kind is Kind.DECIMAL else 8
+
+
+_FEWEST_ROWS_PER_FETCH = 64
 
 
 class OracleSource(SqlSource):
@@ -134,7 +142,7 @@ class OracleSource(SqlSource):
     def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         columns = selection.table.columns
         sql = self.select(selection, reading.expressions(columns, for_arrow=True))
-        size, schema = rows_per_batch(sum(map(_widest, columns))), reading.requested_schema(columns)
+        size, schema = _rows_per_fetch(columns), reading.requested_schema(columns)
         with self._reading(sql, selection.table):
             frames = self.session.connection.fetch_df_batches(sql, size=size, requested_schema=schema)
             yield from joined(reading.from_frame(frame, columns) for frame in frames if frame.num_rows())
@@ -143,7 +151,7 @@ class OracleSource(SqlSource):
         columns = selection.table.columns
         sql = self.select(selection, reading.expressions(columns, for_arrow=False))
         with self._reading(sql, selection.table), self.session.connection.cursor() as cursor:
-            cursor.arraysize = min(rows_per_batch(sum(map(_widest, columns))), 4096)
+            cursor.arraysize = min(_rows_per_fetch(columns), 4096)
             cursor.execute(sql)
             yield from row_batches(cursor.fetchmany, lambda rows: reading.from_rows(rows, columns), columns)
 

@@ -20,7 +20,7 @@ from haulage.values.batches import joined, rows_per_batch
 from haulage.values.carriers import carrier, is_text
 
 FAST_EXPORT_BYTES = 16 << 20
-_LARGE_OBJECT_BYTES = 64 << 10
+_MOST_ROWS, _MOST_LARGE_ROWS = 4096, 128
 
 
 class TeradataSource(SqlSource):
@@ -117,13 +117,11 @@ def _exact(column: Column) -> str:
 
 
 def _batches(path: Path, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-    strings = [
-        column.type.size or _LARGE_OBJECT_BYTES
-        for column in columns
-        if column.type.kind in (Kind.TEXT, Kind.BINARY, Kind.JSON)
-    ]
-    size = rows_per_batch(sum(strings) + 16 * len(columns))
     with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        row_bytes = max((group.total_byte_size / max(group.num_rows, 1) for group in groups), default=0)
+        # A dictionary can hide how long repeated values are.
+        size = min(rows_per_batch(row_bytes), _MOST_LARGE_ROWS if any(map(is_large, columns)) else _MOST_ROWS)
         for batch in file.iter_batches(size, use_threads=False):
             arrays = [
                 array if is_text(array) else array.cast(carrier(column.type))
