@@ -23,9 +23,10 @@ PEERS = (
     *("connectorx", "adbc-driver-postgresql", "psycopg[binary]", "pymysql", "tpchgen-cli"),
 )
 DEBIAN_PACKAGES = {
-    "postgresql": "/usr/lib/postgresql",
+    "postgresql": "/usr/share/doc/postgresql",
     "mariadb-server": "/usr/sbin/mariadbd",
     "chromium": "/usr/bin/chromium",
+    "fonts-liberation": "/usr/share/doc/fonts-liberation",
     "libltdl7": "/usr/share/doc/libltdl7",
     "libgssapi-krb5-2": "/usr/share/doc/libgssapi-krb5-2",
 }
@@ -85,10 +86,19 @@ def install_azurite() -> None:
 
 def conda_install(name: str, package: str) -> None:
     """For servers that Debian lacks."""
-    if not (TOOLS / name).exists() and (micromamba := shutil.which("micromamba")):
+    link = TOOLS / name
+    if link.exists() or not (micromamba := shutil.which("micromamba")):
+        return
+    # Under root a server runs as nobody, who may not be able to enter the checkout.
+    folder = Path("/opt/haulage-tests", name) if os.name == "posix" and os.geteuid() == 0 else link
+    if not (folder / "bin").exists():
         print(f"Installing {package} with micromamba ...", flush=True)
         from_conda_forge = ["--override-channels", "-c", "conda-forge", package]
-        subprocess.run([micromamba, "create", "-y", "-q", "-p", str(TOOLS / name), *from_conda_forge], check=False)
+        subprocess.run([micromamba, "create", "-y", "-q", "-p", str(folder), *from_conda_forge], check=False)
+    if folder != link and folder.exists():
+        TOOLS.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder)
 
 
 def demo(arguments: list[str]) -> None:

@@ -19,7 +19,7 @@ from haulage.engines.oracle import OracleSettings
 from tests.harness import Database, free_port, missing, unprivileged_user
 
 PASSWORD = "ora-s3cret"
-POSTGRES = Path(__file__).parents[3] / ".tools" / "postgresql-18" / "bin"
+POSTGRES = (Path(__file__).parents[3] / ".tools" / "postgresql-18" / "bin").resolve()
 _USERS = 400
 _PREPARATION = """ALTER DATABASE postgres SET check_function_bodies = off; CREATE SCHEMA oracle;
     CREATE DOMAIN oracle.date AS timestamp(0); CREATE VIEW oracle.dual AS SELECT 'X'::varchar AS dummy"""
