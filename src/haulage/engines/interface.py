@@ -93,6 +93,12 @@ class Load:
         return self.action is Action.MERGE and self.removals is None
 
 
+def kept_for(loads: Sequence[Load]) -> Callable[[str], bool]:
+    """Tells the names of all that any run keeps for these tables. They start alike, up to the run's id."""
+    stems = {load.staging.name.rpartition("_")[0] for load in loads}
+    return lambda name: "_".join(name.split("_")[:3]) in stems
+
+
 @dataclass(frozen=True)
 class Survey:
     """What the target holds already."""

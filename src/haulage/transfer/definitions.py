@@ -143,9 +143,7 @@ def origin_of(draft: Draft, drafts: Drafts, default_rules: RuleSet) -> Table:
         replace(table, recorded=False, dialect=dialect.name), dialect, columns, is_whole=draft.chosen.is_whole
     )
     carried = tuple(carrier.column(column, default_rules) for column in table.columns)
-    indexes = carrier.indexes()
-    if draft.chosen.entry.key and not any(index.primary for index in indexes):
-        indexes.insert(0, Index.key("", draft.renamed(draft.chosen.key), primary=True))
+    indexes = draft.with_named_key(carrier.indexes())
     keys, checks = foreign_keys(draft, drafts), carrier.checks()
     draft.notes += carrier.notes
     return Table(draft.name, table.dialect, carried, tuple(indexes), tuple(keys), tuple(checks), table.comment)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from haulage.engines.dialect import Dialect
-from haulage.schema import Column, ForeignKey, Kind, Table, TableName
+from haulage.schema import Column, ForeignKey, Index, Kind, Table, TableName
 from haulage.transfer.selecting import Chosen
 
 
@@ -24,6 +24,12 @@ class Draft:
 
     def renamed(self, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(self.columns[name].name for name in names)
+
+    def with_named_key(self, indexes: list[Index]) -> list[Index]:
+        """A table that has no primary key gets the one that the job names in Key."""
+        if not self.chosen.entry.key or any(index.primary for index in indexes):
+            return indexes
+        return [Index.key("", self.renamed(self.chosen.key), primary=True), *indexes]
 
 
 Drafts = Mapping[tuple[int, TableName], Draft]

@@ -8,7 +8,7 @@ from haulage.engines.interface import WORK_PREFIX, Action, Engine, Load, Survey
 from haulage.errors import UsageError
 from haulage.job.mappings import RuleSet
 from haulage.job.model import CopyingMode, ExistingTables, Options, UnfitValues
-from haulage.schema import Column, Index, Kind, Table, TableName
+from haulage.schema import Column, Kind, Table, TableName
 from haulage.transfer import links
 from haulage.transfer.column_types import ColumnTypes
 from haulage.transfer.definitions import Carrier, origin_of
@@ -137,9 +137,7 @@ class Planner:
         columns = [carrier.column(column, self._default_rules) for column in source.columns]
         indexes, keys = [], []
         if self._options.indexes:
-            indexes = carrier.indexes()
-            if chosen.entry.key and not any(index.primary for index in indexes):
-                indexes.insert(0, Index.key("", draft.renamed(chosen.key), primary=True))
+            indexes = draft.with_named_key(carrier.indexes())
             keys = links.foreign_keys(draft, drafts) + links.outside_keys(draft, self._job_tables, dialect)
         required = {name for index in indexes if index.primary for name in index.columns}
         columns = [replace(column, nullable=False) if column.name in required else column for column in columns]

@@ -15,7 +15,7 @@ from haulage.engines.files.merging import Merge, with_all_columns
 from haulage.engines.files.source import describe_files
 from haulage.engines.files.staging import Staging
 from haulage.engines.files.store import Move, Store, Stored
-from haulage.engines.interface import WORK_PREFIX, Action, Load, Remark, Survey, Target
+from haulage.engines.interface import WORK_PREFIX, Action, Load, Remark, Survey, Target, kept_for
 from haulage.errors import HaulageError
 from haulage.schema import TableName
 
@@ -93,10 +93,8 @@ class FilesTarget(Target):
         return Staging(self._store, self._format, load)
 
     def stage(self, loads: Sequence[Load]) -> None:
-        stems = {load.staging.name.rpartition("_")[0] for load in loads}
-        for name in self._store.top_names(WORK_PREFIX):
-            if "_".join(name.split("_")[:3]) in stems:
-                self._store.delete(name)
+        for name in filter(kept_for(loads), self._store.top_names(WORK_PREFIX)):
+            self._store.delete(name)
 
     def committed(self, loads: Sequence[Load]) -> dict[TableName, dict[str, int]]:
         present = {*self._store.top_names(WORK_PREFIX)}

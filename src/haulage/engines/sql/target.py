@@ -6,7 +6,7 @@ from itertools import chain
 from typing import ClassVar
 
 from haulage.engines.errors import Cause, EngineError
-from haulage.engines.interface import Action, Batch, Load, Remark, Survey, Target
+from haulage.engines.interface import Action, Batch, Load, Remark, Survey, Target, kept_for
 from haulage.engines.sql.ddl import Ddl, Step
 from haulage.engines.sql.session import Session
 from haulage.errors import HaulageError
@@ -76,9 +76,8 @@ class SqlTarget(Target):
         if not loads:
             return
         markers, present = loads[0].markers, self.table_names()
-        # All that any run keeps for a table starts alike, up to the run's id.
-        stems = {load.staging.name.rpartition("_")[0] for load in loads}
-        stale = [name for name in present if "_".join(name.name.split("_")[:3]) in stems and name != markers]
+        is_ours = kept_for(loads)
+        stale = [name for name in present if is_ours(name.name) and name != markers]
         self.run_all([*dict.fromkeys(sql for load in loads for sql in self.ddl.prerequisites(load))])
         statements = [self.ddl.drop_table(name) for name in stale]
         if markers in present:
