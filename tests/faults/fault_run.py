@@ -5,6 +5,7 @@
 After each fault the target must hold the old tables or the whole new ones, and after --resume the new ones.
 """
 
+import faulthandler
 import multiprocessing
 import os
 import random
@@ -26,6 +27,7 @@ from tests.harness import job
 TARGETS = ("postgres", "mysql", "sqlite", "parquet")
 FAULTS = ("kill", "interrupt", "drop", "disk")
 ROWS = 12_000
+_HUNG_SECONDS = 60
 _SCHEMA = f"""
     CREATE TABLE account (id int PRIMARY KEY, version int, note text); CREATE TABLE entry (id int PRIMARY KEY
         REFERENCES account, version int);
@@ -41,6 +43,7 @@ def _run(document, environment, folder, file_limit, started):
     os.environ.update(environment)
     os.chdir(folder)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    faulthandler.register(signal.SIGUSR1)
     if file_limit:
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, resource.RLIM_INFINITY))
     try:
@@ -120,7 +123,12 @@ class FaultRun:
             process.join(1)
             self.target.server.stop()  # a server that cannot write its log stops by itself
             self.target.server.start()
-        process.join()
+        process.join(_HUNG_SECONDS)
+        if process.is_alive():
+            os.kill(process.pid, signal.SIGUSR1)  # prints where each thread stands
+            process.join(1)
+            process.kill()
+            raise AssertionError(f"The run hangs after the fault {fault}.")
         return process.exitcode, time.monotonic() - began
 
     def round(self, fault):

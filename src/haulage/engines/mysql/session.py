@@ -17,7 +17,7 @@ from haulage.engines.interface import SqlLog
 from haulage.engines.mysql import MySqlSettings
 from haulage.engines.mysql.dialect import MySqlDialect
 from haulage.engines.settings import SslMode
-from haulage.engines.sql.event_loop import PrivateLoop
+from haulage.engines.sql.event_loop import CONNECT_SECONDS, PrivateLoop
 from haulage.engines.sql.row_batches import Rows
 from haulage.engines.sql.session import Session
 
@@ -50,11 +50,12 @@ class MySqlSession(Session):
         self._loop = PrivateLoop()
         self._unread: Callable[[], None] | None = None
         try:
-            self._connection = self._loop.run(_connect(settings, read_only))
+            self._connection = self._loop.connect(_connect(settings, read_only))
         except (OSError, asyncmy.errors.Error) as error:
             self._loop.close()
             translated = self.translate(error) or EngineError("")
-            raise EngineError(f"Cannot connect to {address(settings)}: {translated}", translated.cause) from error
+            reason = error if isinstance(error, OSError) else translated
+            raise EngineError(f"Cannot connect to {address(settings)}: {reason}", translated.cause) from error
         self.is_mariadb = "mariadb" in self._connection.get_server_info().lower()
         timeout = "max_statement_time" if self.is_mariadb else "max_execution_time"
         mode = "TRANSACTION ISOLATION LEVEL " + ("REPEATABLE READ, READ ONLY" if read_only else "REPEATABLE READ")
@@ -73,7 +74,7 @@ class MySqlSession(Session):
         return f"mysql {self.query('SELECT @@hostname, @@port, @@datadir, database()')}"
 
     def _open(self) -> Any:
-        if self._loop.is_closed:
+        if not self._loop.is_usable:
             raise ConnectionError("the connection is closed")
         unread, self._unread = self._unread, None
         if unread:  # the connection holds a snapshot, so it is worth reading past rows that nobody wanted
@@ -114,8 +115,10 @@ class MySqlSession(Session):
     def close(self) -> None:
         if not self._loop.is_closed:
             with suppress(OSError, asyncmy.errors.Error):
-                if not self._unread:
+                if self._loop.is_usable and not self._unread:
                     self._loop.run(self._connection.ensure_closed())
+            if transport := self._connection._proto.transport:
+                transport.abort()  # a plain close would wait to send what is left, and the server would keep its locks
             self._connection.close()
             self._loop.close()
 
@@ -220,7 +223,7 @@ async def _connect(settings: MySqlSettings, read_only: bool) -> Any:
             ssl=tls,
             conv={},
             autocommit=True,
-            connect_timeout=20,
+            connect_timeout=CONNECT_SECONDS,
             # The flag alone: the driver itself then sends no file, whatever a server asks for.
             client_flag=CLIENT.MULTI_STATEMENTS | (0 if read_only else CLIENT.LOCAL_FILES),
         )

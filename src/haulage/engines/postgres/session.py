@@ -47,12 +47,12 @@ class PostgresSession(Session):
         # A slice need not wait for the disk: its marker is lost only together with its rows.
         mode = {"default_transaction_read_only": "on"} if read_only else {"synchronous_commit": "off"}
         try:
-            self._connection = self._loop.run(_connect(settings))
+            self._connection = self._loop.connect(_connect(settings))
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             self._loop.close()
             cause = (self.translate(error) or EngineError("")).cause
-            raise EngineError(f"Cannot connect to {address(settings)}: {error or 'no answer'}", cause) from error
-        self._run(";".join(f"SET {name} = '{value}'" for name, value in (_SESSION_SETTINGS | mode).items()))
+            raise EngineError(f"Cannot connect to {address(settings)}: {error}", cause) from error
+        self.execute(";".join(f"SET {name} = '{value}'" for name, value in (_SESSION_SETTINGS | mode).items()))
         self.version: int = self._connection.get_server_version().major
 
     def _run(self, sql: str) -> None:
@@ -62,7 +62,7 @@ class PostgresSession(Session):
         return [tuple(row) for row in self._loop.run(self._open().fetch(sql))]
 
     def _open(self) -> Any:
-        if self._loop.is_closed:
+        if not self._loop.is_usable:
             raise ConnectionError("the connection is closed")
         return self._connection
 
@@ -94,7 +94,7 @@ class PostgresSession(Session):
     def copy_out(self, select: str, format: str, chunk_bytes: int) -> Generator[bytes, None, int]:
         """Chunks of whole rows. Returns the server's row count."""
         pieces: list[bytes] = []
-        size, full = 0, self._loop.signal()
+        size, full = 0, self._loop.flag()
 
         async def collect(piece: bytes) -> None:
             nonlocal size
@@ -110,7 +110,7 @@ class PostgresSession(Session):
                     self._loop.run_until(full, task)
                     chunk = b"".join(pieces)
                     pieces.clear()
-                    size, full = 0, self._loop.signal()
+                    size, full = 0, self._loop.flag()
                     if chunk:
                         yield chunk
             finally:
@@ -126,7 +126,7 @@ class PostgresSession(Session):
     def copy_in(self, schema: str, table: str, columns: list[str], format: str, chunks: Iterable[Any]) -> int:
         """Returns the server's row count."""
         waiting: asyncio.Queue[Any] = asyncio.Queue()
-        wanted = self._loop.signal()
+        wanted = self._loop.flag()
 
         async def feed() -> AsyncIterator[Any]:
             while (chunk := await waiting.get()) is not None:
@@ -141,7 +141,7 @@ class PostgresSession(Session):
                     if len(chunk):
                         waiting.put_nowait(chunk)
                         self._loop.run_until(wanted, task)
-                        wanted = self._loop.signal()
+                        wanted = self._loop.flag()
                 waiting.put_nowait(None)
                 return int(self._loop.run(task).split()[-1])
             finally:
@@ -160,6 +160,5 @@ async def _connect(settings: PostgresSettings) -> Any:
         user=settings.username or os.environ.get("PGUSER"),
         password=settings.password.get_secret_value() or None,
         ssl=tls,
-        timeout=20,
         statement_cache_size=0,
     )
