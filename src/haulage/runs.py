@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from haulage.home import haulage_home
 
 FORMAT_VERSION = 1
+FILE_PLATFORMS = ("file", "abs")
 
 
 class ColumnRecord(TypedDict):
@@ -74,6 +75,10 @@ class RunRecord(TypedDict):
     started: float
     ended: float
     ok: bool
+    failure: NotRequired[str]
+    """Why the run stopped as a whole, or else empty."""
+    env: NotRequired[str]
+    """The target's, for a run that stopped before it knew its tables."""
     tables: list[TableRecord]
 
 

@@ -1,6 +1,7 @@
 """What a run leaves in the catalog, and what the catalog then says about the next run."""
 
 import json
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -16,6 +17,10 @@ from haulage.catalog.datasets import dataset_urn
 from haulage.catalog.lineage import Node, trace
 from haulage.catalog.run_history import latest_runs, table_runs
 from haulage.catalog.writer import write
+from haulage.report.query_columns import trace_query
+from haulage.schema import Column, Kind, Table, TableName, Type
+from haulage.server.web.pages import run_page
+from haulage.transfer.publishing import Publisher
 from tests.catalog.metadata import chart, dashboard, owned, properties, schema, store, stored, table
 from tests.harness import copy
 from tests.server.running import TOKEN
@@ -116,6 +121,12 @@ def test_what_others_wrote_is_kept(run, destination):
         ),
         ("SELECT note AS n FROM orders UNION ALL SELECT country FROM customers", "n", "orders.note customers.country"),
         ("SELECT id, (SELECT max(country) FROM customers) AS n FROM orders", "n", "customers.country"),
+        ("SELECT n FROM orders JOIN (SELECT (SELECT max(country) FROM customers) AS n) t", "n", "customers.country"),
+        (
+            "SELECT amount AS n FROM orders WHERE (id, note) IN (SELECT id, country FROM customers)",
+            "n",
+            "orders.amount orders.id orders.note customers.id customers.country",
+        ),
     ],
 )
 def test_a_query_is_traced_to_its_tables(run, query, column, origins):
@@ -137,6 +148,27 @@ def test_a_query_is_traced_on_each_kind_of_source(new_database, engine):
     assert [node.column for node in sources] == ["cents", "cents"]
 
 
+DOUBLING_STEPS = ", ".join(f"t{number + 1} AS (SELECT x + x AS x FROM t{number})" for number in range(40))
+
+
+@pytest.mark.parametrize(
+    "query", [f"WITH {DOUBLING_STEPS} SELECT x FROM t40", "WITH t0 AS (SELECT x + 1 AS y FROM t0) SELECT y FROM T0"]
+)
+def test_named_steps_lead_to_the_real_table(query):
+    real = Table(TableName("", "t0"), "postgres", (Column("x", Type(Kind.INTEGER), "int"),))
+    assert trace_query(query, "postgres", lambda *name: real).results == [{(0, "x")}]
+
+
+def test_a_table_of_another_database_is_not_taken_for_its_namesake(new_database):
+    source, other, target = (new_database(name) for name in ("mysql", "mysql", "sqlite"))
+    for database in (source, other):
+        database.execute("CREATE TABLE prices(cents INTEGER)")
+    (name,) = other.query("SELECT database()")[0]
+    copy(source, target, [{"Name": "report", "Query": f"SELECT cents FROM {name}.prices"}])
+    with open_catalog() as catalog:
+        assert (len(catalog.named("main.report")), catalog.named("prices")) == (1, [])
+
+
 def test_a_source_keeps_the_columns_that_were_left_out(run):
     run(tables=[{"Name": "orders", "Exclude": ["note"]}])
     assert [len(stored(urn, "schemaMetadata")["fields"]) for urn in (ORDERS, COPY)] == [4, 3]
@@ -153,6 +185,34 @@ def test_runs_carry_counts_and_outcomes_and_a_failure_keeps_the_old_lineage(run)
         assert not failed.ok
         assert "not a number" in table_runs(catalog, failed.urn)[0].facts["errors"]
     assert neighbours(open_catalog, ORDERS, "amount") == {(table("copy.main.orders", "duckdb"), "amount")}
+
+
+def test_an_interrupted_run_records_its_failure_and_what_it_had_published(run, monkeypatch):
+    publish = Publisher.publish
+
+    def publish_one(self, tables):
+        publish(self, tables[:1])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Publisher, "publish", publish_one)
+    run(tables=["orders", "customers"], status=130)
+    with open_catalog() as catalog:
+        (failed,) = latest_runs(catalog, 10)
+        assert "Interrupted." in run_page(catalog, {"urn": failed.urn})
+        assert (failed.ok, sorted(each.ok for each in table_runs(catalog, failed.urn))) == (False, [False, True])
+    assert len(neighbours(open_catalog, ORDERS, "id") | neighbours(open_catalog, CUSTOMERS, "id")) == 1
+
+
+def test_a_run_that_cannot_connect_is_a_failed_run_and_a_wrong_job_is_none(run):
+    run(tables=["nothing"], status=2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        server = {"Server": "127.0.0.1", "Port": closed.getsockname()[1], "Database": "d", "Env": "DEV"}
+        run(target={"PostgreSQL": server}, status=1)
+    with open_catalog() as catalog:
+        (failed,) = latest_runs(catalog, 10)
+        assert (failed.ok, "127.0.0.1" in failed.facts["errors"]) == (False, True)
+        assert catalog.urns("dataFlow", "haulage") == ["urn:li:dataFlow:(haulage,nightly,DEV)"]
 
 
 def test_a_dry_run_and_lineage_false_record_nothing(run):

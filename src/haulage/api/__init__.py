@@ -63,8 +63,11 @@ def run(
             scheduler,
         )
         running = Run(parsed, request, result)
-        running.execute()
-        assert running.plan
+        try:
+            running.execute()
+        except BaseException as failure:  # some tables may be published already
+            record_lineage(parsed, running.plan, result, failure)
+            raise
         record_lineage(parsed, running.plan, result)
     return result
 

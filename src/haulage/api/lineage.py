@@ -4,7 +4,7 @@ import time
 
 from haulage import runs
 from haulage.engines.interface import Action
-from haulage.errors import HaulageError
+from haulage.errors import HaulageError, UsageError
 from haulage.job.model import Job, LineageSink
 from haulage.report.record import dataset_name, run_record
 from haulage.schema import Kind, types
@@ -18,12 +18,15 @@ def _sink(job: Job) -> runs.Sink | None:
     return runs.Sink(job.lineage.type, job.lineage.config) if isinstance(job.lineage, LineageSink) else None
 
 
-def record_lineage(job: Job, plan: Plan, result: Result) -> None:
-    if job.lineage is False:
+def record_lineage(job: Job, plan: Plan | None, result: Result, failure: BaseException | None = None) -> None:
+    """A job that was refused before it touched anything was no run."""
+    was_refused = isinstance(failure, UsageError) and not any(table.is_published for table in result.tables)
+    if job.lineage is False or was_refused:
         return
     result.ended = time.time()
+    reason = "Interrupted." if isinstance(failure, KeyboardInterrupt) else describe_error(failure) if failure else ""
     try:
-        record = run_record(job, plan, result)
+        record = run_record(job, plan, result, reason)
         if sink := _sink(job):
             from haulage.sources.run_lineage import send
 

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from haulage.catalog.entities import column_key
 from haulage.catalog.urns import PLATFORM_PREFIX, escape
 from haulage.catalog.values import Json
-from haulage.runs import ColumnRecord, DatasetName, DatasetRecord
-
-FILE_PLATFORMS = ("file", "abs")
+from haulage.runs import FILE_PLATFORMS, ColumnRecord, DatasetName, DatasetRecord
 
 _UNQUOTED_IN_ORACLE = re.compile(r"[A-Z][A-Z0-9_$#]*")
 _FIELD_TYPES = {

@@ -48,6 +48,7 @@ def run_proposals(record: RunRecord, reader: CatalogReader | None) -> list[Propo
         proposals += _superseded(reader, flow, set(tasks), published)
     totals = {name: sum(table[name] for table in tables) for name in ("rows", "bytes")}
     facts = {"mode": record["mode"], "tables": len(tables), **totals, "verification": _verification(tables)}
+    facts["errors"] = record.get("failure")
     return [*proposals, *_run(run, record["job"], record, record["ok"], facts, {"parentTemplate": flow})]
 
 
@@ -92,8 +93,8 @@ def _flow_urn(record: RunRecord) -> str:
     name = escape(record["job"])
     if len(quote_plus(name, errors="replace")) > _LONGEST_FLOW_ID or not name.isprintable():
         name = _short_id(name, name)
-    env = record["tables"][0]["target"]["env"].upper() if record["tables"] else "PROD"
-    return f"urn:li:dataFlow:(haulage,{name},{env})"
+    env = record["tables"][0]["target"]["env"] if record["tables"] else record.get("env", "PROD")
+    return f"urn:li:dataFlow:(haulage,{name},{env.upper()})"
 
 
 def _task_urns(flow: str, tables: list[TableRecord]) -> list[str]:

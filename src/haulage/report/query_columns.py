@@ -13,6 +13,9 @@ from haulage.schema import Table
 
 Origin = tuple[int, str]
 """The place of a table in `tables`, and its column."""
+Describe = Callable[[str, str, str], Table | None]
+"""Takes a database and a schema, which may be empty, and a name."""
+_Seen = set[tuple[int, int]]
 
 _ROW_CLAUSES = ("joins", "where", "group", "having", "qualify")
 
@@ -28,8 +31,8 @@ class QueryColumns:
     """What joins, filters or groups the rows."""
 
 
-def trace_query(sql: str, dialect: str | None, describe: Callable[[str, str], Table | None]) -> QueryColumns:
-    """`describe` takes a schema, which may be empty, and a name. What cannot be known is left out."""
+def trace_query(sql: str, dialect: str | None, describe: Describe) -> QueryColumns:
+    """What cannot be known is left out."""
     found = QueryColumns()
     try:
         tree = sqlglot.parse_one(sql, dialect=dialect).unnest()
@@ -41,7 +44,7 @@ def trace_query(sql: str, dialect: str | None, describe: Callable[[str, str], Ta
         scopes = traverse_scope(qualify_columns(qualify_tables(tree), schema))
         walk = _Walk(found.tables, scopes)
         if scopes and isinstance(root := scopes[-1].expression, exp.Query) and not root.is_star:
-            found.results = [set(walk.result(scopes[-1], place, ())) for place in range(len(root.selects))]
+            found.results = [set(walk.result(scopes[-1], place, set())) for place in range(len(root.selects))]
             found.names = [select.output_name for select in root.selects]
         clauses = [
             (scope, clause)
@@ -49,17 +52,26 @@ def trace_query(sql: str, dialect: str | None, describe: Callable[[str, str], Ta
             for clause in scope.expression.iter_expressions()
             if clause.arg_key in _ROW_CLAUSES
         ]
-        found.row_keys = {origin for scope, clause in clauses for origin in walk.origins(scope, clause, ())}
+        found.row_keys = {origin for scope, clause in clauses for origin in walk.origins(scope, clause, set())}
     except (sqlglot.errors.SqlglotError, RecursionError):
         found.results = []
     return found
 
 
-def _number_tables(tree: exp.Expr, describe: Callable[[str, str], Table | None], tables: list[Table]) -> None:
+def _number_tables(tree: exp.Expr, describe: Describe, tables: list[Table]) -> None:
     """Renames each real table to its number, and lower-cases every other name, so that no dialect's rules matter."""
-    own_names = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
-    for node in [*tree.find_all(exp.Table)]:
-        if node.name and (node.db or node.name.lower() not in own_names) and (table := describe(node.db, node.name)):
+    written = [(node, (node.catalog, node.db, node.name)) for node in tree.find_all(exp.Table) if node.name]
+    for identifier in tree.find_all(exp.Identifier):
+        identifier.set("this", identifier.name.lower())
+    # A CTE often has the name of the table that it reads.
+    steps = {
+        id(node)
+        for scope in traverse_scope(tree)
+        for node in scope.tables
+        if not node.db and node.name in scope.cte_sources
+    }
+    for node, name in written:
+        if id(node) not in steps and (table := describe(*name)):
             if table not in tables:
                 tables.append(table)
             node.set("alias", node.args.get("alias") or exp.TableAlias(this=exp.to_identifier(node.name)))
@@ -69,12 +81,16 @@ def _number_tables(tree: exp.Expr, describe: Callable[[str, str], Table | None],
     for column in tree.find_all(exp.Column):
         column.set("db", None)
         column.set("catalog", None)
-    for identifier in tree.find_all(exp.Identifier):
-        identifier.set("this", identifier.name.lower())
+
+
+def _gives_values(scope: Scope) -> bool:
+    """False for a subquery that is joined as a table, or whose rows are only tested for."""
+    around = scope.expression.find_ancestor(exp.Select, exp.Exists, exp.Lateral)
+    return scope.is_subquery and isinstance(around, exp.Select)
 
 
 class _Walk:
-    """`seen` holds the results that are being traced, which ends the cycle of a recursive query."""
+    """`seen` holds the results that were traced already, so that cycles end and repeated uses do not multiply."""
 
     def __init__(self, tables: list[Table], scopes: list[Scope]) -> None:
         self._columns = {
@@ -84,11 +100,11 @@ class _Walk:
         }
         self._scopes = {id(scope.expression): scope for scope in scopes}
 
-    def result(self, scope: Scope, place: int, seen: tuple[tuple[int, int], ...]) -> Iterator[Origin]:
+    def result(self, scope: Scope, place: int, seen: _Seen) -> Iterator[Origin]:
         query = scope.expression
         if (id(query), place) in seen or not isinstance(query, exp.Query):
             return
-        seen = (*seen, (id(query), place))
+        seen.add((id(query), place))
         if isinstance(query, exp.SetOperation):
             for branch in (query.left.unnest(), query.right.unnest()):
                 if id(branch) in self._scopes:
@@ -96,14 +112,15 @@ class _Walk:
         elif place < len(query.selects):
             yield from self.origins(scope, query.selects[place], seen)
 
-    def origins(self, scope: Scope, expression: exp.Expr, seen: tuple[tuple[int, int], ...]) -> Iterator[Origin]:
+    def origins(self, scope: Scope, expression: exp.Expr, seen: _Seen) -> Iterator[Origin]:
         for node in walk_in_scope(expression):
             if isinstance(node, exp.Column):
                 yield from self._column(scope, node, seen)
-            elif id(node) in self._scopes and not node.find_ancestor(exp.Join, exp.Exists):
-                yield from self.result(self._scopes[id(node)], 0, seen)
+            elif isinstance(node, exp.Query) and (inner := self._scopes.get(id(node))) and _gives_values(inner):
+                for place in range(len(node.selects)):
+                    yield from self.result(inner, place, seen)
 
-    def _column(self, scope: Scope, column: exp.Column, seen: tuple[tuple[int, int], ...]) -> Iterator[Origin]:
+    def _column(self, scope: Scope, column: exp.Column, seen: _Seen) -> Iterator[Origin]:
         while column.table not in scope.sources and scope.parent:
             scope = scope.parent
         source = scope.sources.get(column.table)

@@ -1,5 +1,7 @@
 """A finished run as the record that the catalog takes in."""
 
+import uuid
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 
 from haulage import runs
@@ -12,32 +14,40 @@ from haulage.text import redact
 from haulage.transfer.plan import Plan, TablePlan
 from haulage.transfer.results import Result, TableResult
 
-_FILE_PLATFORMS = ("file", "abs")
 
-
-def run_record(job: Job, plan: Plan, result: Result) -> runs.RunRecord:
-    with ExitStack() as stack:
-        sources = [_SourceTables(engine, stack) for engine in plan.sources]
-        tables = [
-            _table_record(job, plan, table, outcome, sources[table.source_number])
-            for table, outcome in zip(plan.tables, result.tables, strict=True)
-        ]
-    for record in tables:  # a table that was kept, or never begun, has no times
-        record["started"], record["ended"] = record["started"] or result.started, record["ended"] or result.started
+def run_record(job: Job, plan: Plan | None, result: Result, failure: str) -> runs.RunRecord:
+    """A run that stopped with a `failure` may have no plan yet."""
     return {
         "format_version": runs.FORMAT_VERSION,
-        "id": result.id,
+        "id": result.id or uuid.uuid4().hex,
         "job": job.name,
         "mode": str(job.options.data_copying_mode),
         "started": result.started,
         "ended": result.ended,
-        "ok": result.ok,
-        "tables": tables,
+        "ok": result.ok and not failure,
+        "failure": failure,
+        "env": job.target.settings.env,
+        "tables": _table_records(job, plan, result) if plan else [],
     }
 
 
+def _table_records(job: Job, plan: Plan, result: Result) -> list[runs.TableRecord]:
+    outcomes = {outcome.target: outcome for outcome in result.tables}
+    with ExitStack() as stack:
+        sources = [_SourceTables(engine, stack) for engine in plan.sources]
+        tables = [
+            _table_record(job, plan, table, outcome, sources[table.source_number])
+            for table in plan.tables
+            if (outcome := outcomes.get(str(table.name)))
+        ]
+    for record in tables:  # a table that was kept, or never begun, has no times; one that was cut short has no end
+        record["ended"] = record["ended"] or (result.ended if record["started"] else result.started)
+        record["started"] = record["started"] or result.started
+    return tables
+
+
 def dataset_name(settings: Settings, engine: Engine, name: TableName) -> runs.DatasetName:
-    if engine.platform in _FILE_PLATFORMS:
+    if engine.platform in runs.FILE_PLATFORMS:
         from haulage.engines.files.layout import folder_of
 
         name = TableName("", folder_of(name))
@@ -74,7 +84,7 @@ def dataset_record(settings: Settings, engine: Engine, table: Table, *, is_whole
 def source_record(settings: Settings, engine: Engine, table: Table, *, is_whole: bool = True) -> runs.DatasetRecord:
     """For a table as its source described it. One that is a single file keeps its extension."""
     record = dataset_record(settings, engine, table, is_whole=is_whole)
-    if engine.platform in _FILE_PLATFORMS:
+    if engine.platform in runs.FILE_PLATFORMS:
         from haulage.engines.files.formats import Listing
 
         files = Listing.of(table).files
@@ -90,18 +100,23 @@ class _SourceTables:
         self._engine = engine
         self._stack = stack
         self._source: Source | None = None
-        self._names: list[TableName] = []
+        self._names: dict[str, list[TableName]] = defaultdict(list)
         self._is_tried = False
 
-    def find(self, schema: str, name: str) -> Table | None:
+    def find(self, database: str, schema: str, name: str) -> Table | None:
+        engine = self._engine
+        if database.lower() not in ("", engine.database.lower()):
+            return None
+        schemas = {(schema or engine.default_schema).lower()}
+        if schema.lower() in ("", "main", engine.database.lower()):  # these stand in where an engine has no schemas
+            schemas.add("")
         with suppress(EngineError):
             if not self._is_tried:
                 self._is_tried = True
-                self._source = self._stack.enter_context(self._engine.source())
-                self._names = [*self._source.names()]
-            schema = schema or self._engine.default_schema
-            found = [known for known in self._names if known.name.lower() == name.lower()]
-            found = [known for known in found if known.schema.lower() in (schema.lower(), "")]
+                self._source = self._stack.enter_context(engine.source())
+                for known in self._source.names():
+                    self._names[known.name.lower()].append(known)
+            found = [known for known in self._names[name.lower()] if known.schema.lower() in schemas]
             found = [known for known in found if known.name == name] or found
             if self._source and len(found) == 1:
                 return self._source.describe(found)[0]
@@ -129,7 +144,7 @@ def _origins(table: TablePlan, engine: Engine, tables: _SourceTables) -> tuple[l
             for number, column in sorted(origins | traced.row_keys)
         ]
     kinds = {column.name: column.type.kind for column in table.load.table.columns}
-    whole = None if table.is_whole else tables.find(source.name.schema, source.name.name)
+    whole = None if table.is_whole else tables.find("", source.name.schema, source.name.name)
     return [whole or source], [
         {
             "input": 0,
