@@ -2,19 +2,24 @@
 
 import json
 import re
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import json5
+import pyjson5
 
 from haulage.errors import UsageError
 
 MAX_BYTES = 2 * 2**20
 MAX_DEPTH = 12
 
-_TOKEN = re.compile(r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|[\[\]{}“”`]""", re.DOTALL)
+_TOKEN = re.compile(
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|[\w$]+|[\[\]{}:“”`]""", re.DOTALL
+)
 _ESCAPE = re.compile(r"""\\(?:(["'\\/bfnrt\r\n]|u[0-9a-fA-F]{4})|.)""")
-_POSITION = re.compile(r"<string>:(\d+) Unexpected (.*) at column (\d+)", re.DOTALL)
+_POSITION = re.compile(r"near (\d+)")
+_PROBLEMS = {pyjson5.Json5EOF: "this is never closed", pyjson5.Json5ExtraData: "the job ends here, but more follows"}
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -32,28 +37,37 @@ def read_document(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is empty.")
     _check_tokens(path, text)
     try:
-        document = json5.loads(text, allow_duplicate_keys=False)
-    except ValueError as error:
-        if found := _POSITION.fullmatch(str(error)):
-            raise UsageError(f"{path}, line {found[1]}, column {found[3]}: unexpected {found[2]}.") from None
-        raise UsageError(f"{path}: {error}") from None
+        document = pyjson5.decode(text)
+    except pyjson5.Json5DecoderException as error:
+        found = _POSITION.search(str(error.message))
+        position = min(max(int(found[1]) if found else 0, 1), len(text)) - 1
+        raise _fault(path, text, position, _PROBLEMS.get(type(error), f"unexpected {text[position]!r}")) from None
     if not isinstance(document, dict):
         raise UsageError(f"{path} should hold one JSON object, with Source and Target.")
     return document
 
 
+def _fault(path: Path, text: str, position: int, problem: str) -> UsageError:
+    line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+    return UsageError(f"{path}, line {line}, column {column}: {problem}.")
+
+
 def _check_tokens(path: Path, text: str) -> None:
     """Finds what the parser would take silently or word badly. JSON5 reads HOST\\NAME as HOSTNAME."""
-
-    def fault(position: int, problem: str) -> UsageError:
-        line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
-        return UsageError(f"{path}, line {line}, column {column}: {problem}.")
-
-    depth = 0
-    for token in _TOKEN.finditer(text):
+    fault = partial(_fault, path, text)
+    open_keys: list[set[str]] = []
+    tokens = [token for token in _TOKEN.finditer(text) if token[0][0] != "/"]
+    for token, following in zip_longest(tokens, tokens[1:]):
         first = token[0][0]
-        depth += (first in "[{") - (first in "]}")
-        if depth > MAX_DEPTH:
+        if first in "[{":
+            open_keys.append(set())
+        elif first in "]}":
+            del open_keys[-1:]
+        elif following and following[0] == ":" and open_keys:
+            if (key := token[0].strip("\"'")) in open_keys[-1]:
+                raise fault(token.start(), f"{key} is given twice")
+            open_keys[-1].add(key)
+        if len(open_keys) > MAX_DEPTH:
             raise fault(token.start(), f"nested deeper than the limit of {MAX_DEPTH} levels")
         if first in "“”":
             raise fault(token.start(), 'a curly quote stands where JSON needs a straight one (")')
