@@ -4,6 +4,7 @@ import pytest
 
 import haulage
 from haulage.engines.errors import EngineError
+from haulage.engines.files.parquet import Parquet
 from haulage.engines.sqlite.source import SqliteSource
 from tests.harness import copy, job
 
@@ -97,3 +98,19 @@ def test_sync_does_not_cascade_into_other_tables(source, postgres):
     source.execute("UPDATE t SET v = 2")
     copy(source, postgres, DataCopyingMode="Sync")
     assert (postgres.rows("t"), postgres.rows("mine")) == ([(1, 2)], [(1,)])
+
+
+def test_highest_key_and_look_ups_read_only_the_row_groups_that_can_hold_the_keys(postgres, new_database, monkeypatch):
+    postgres.execute("""CREATE TABLE t AS SELECT i / 3 AS id, i % 3 AS n, i AS v FROM generate_series(1, 1000) i;
+        ALTER TABLE t ADD PRIMARY KEY (id, n)""")
+    lake, copied = new_database("parquet"), new_database("sqlite")
+    copy(postgres, lake, FileTableRowLimit=111)  # the highest id stands in the last two files
+    copy(lake, copied)
+    postgres.execute("INSERT INTO t VALUES (333, 2, 0), (334, 0, 0)")
+    files, read = set(), Parquet.read
+    monkeypatch.setattr(Parquet, "read", lambda *arguments: files.add(arguments[3]) or read(*arguments))
+    monkeypatch.setattr(Parquet, "holds_rows", lambda *_: True)
+    for route in ((postgres, lake), (lake, copied)):
+        assert copy(*route, DataCopyingMode="Delta", DeltaBy="HighestKey").rows == 2
+    assert files == {8, 9, 10}
+    assert sorted(copied.rows("t")) == sorted(postgres.rows("t"))

@@ -184,6 +184,10 @@ class Source(Connection):
         """Parts that hold the rows with these sorted values, where that is quicker than reading all."""
         return None
 
+    def parts_from(self, table: Table, column: Column, lowest: pa.Scalar) -> list[str | None]:
+        """Parts that hold all rows from that value upwards, for a source that has no index to find them by."""
+        return [None]
+
     def read_highest(self, table: Table) -> Iterator[pa.RecordBatch]:
         """For a table of one column: rows among which is its highest value."""
         return self.read(Selection(table))

@@ -33,22 +33,28 @@ class Changes:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Extent:
+    """The rows of one side that are compared."""
+
+    where: str | None = None
+    parts: list[str | None] | None = None
+
+
 def find_changes(crew: Crew, table: TablePlan, target: Side) -> Generator[list[Order], None, Changes]:
     stored, side, notes = table.load.existing, crew.sides[table.source_number], []
     assert stored
     is_sync = table.load.action is Action.MERGE
-    target_where = filter_on_target(table, crew, target) if is_sync else None
-    whole_source = table.source
+    in_source, in_target = _Extent(), _Extent(filter_on_target(table, crew, target) if is_sync else None)
     if not is_sync and crew.options.delta_by is DeltaBy.HIGHEST_KEY:
-        if bounds := _from_highest_key(crew, table, side, target, stored):
-            table = replace(table, where=" AND ".join(f"({where}\n)" for where in (table.where, bounds[0]) if where))
-            target_where = bounds[1]
-            whole_source, stored = (replace(whole, estimated_bytes=0) for whole in (whole_source, stored))
-        elif bounds is None:
+        if extents := _from_highest_key(crew, table, side, target, stored):
+            in_source, in_target = extents
+            table = replace(table, where=" AND ".join(f"({one}\n)" for one in (table.where, in_source.where) if one))
+        elif extents is None:
             notes.append("all keys were compared, since engines may not order this key alike")
     compared = table if is_sync else table.narrowed(table.key)
-    left = Scan(crew, source_reading(compared, side), whole_source)
-    right = Scan(crew, target_reading(compared, target, stored, target_where), stored)
+    left = Scan(crew, source_reading(compared, side), table.source, in_source.parts)
+    right = Scan(crew, target_reading(compared, target, stored, in_target.where), stored, in_target.parts)
     yield interleaved(left.orders(), right.orders())
     wanted, unwanted = _differing(left, right, is_sync=is_sync)
 
@@ -62,7 +68,7 @@ def find_changes(crew: Crew, table: TablePlan, target: Side) -> Generator[list[O
     removals = []
     if len(unwanted):
         picker = Picker(Printer(table.narrowed(table.key), is_source=False), keys_of(unwanted), by_key=True)
-        removals = slices(right, _removal_plan(table, stored, target_where), picker)
+        removals = slices(right, _removal_plan(table, stored, in_target.where), picker)
     return Changes(slices(left, table, Picker(left.reading.printer, wanted)), removals, len(wanted), tuple(notes))
 
 
@@ -109,26 +115,31 @@ def _removal_plan(table: TablePlan, stored: Table, where: str | None) -> TablePl
     )
 
 
-def _from_highest_key(crew: Crew, table: TablePlan, side: Side, target: Side, stored: Table) -> tuple[str, ...] | None:
-    """A filter for each side. None where the key's order cannot be relied on, and empty for an empty target."""
+def _from_highest_key(crew: Crew, table: TablePlan, side: Side, target: Side, stored: Table) -> list[_Extent] | None:
+    """One for each side. None where the key's order cannot be relied on, and empty for an empty target."""
     [first] = table.narrowed(table.key[:1]).columns
-    ends = ((side.engine.dialect, first.source), (target.engine.dialect, first.target))
+    ends = ((side, table.source, first.source), (target, stored, first.target))
     kind = first.source.type.kind
     is_ordered = all(
         column.type.kind is kind
         and carrier(column.type) != pa.string()
-        and (dialect.enforces_types or kind is Kind.INTEGER)
-        for dialect, column in ends
+        and (end.engine.dialect.enforces_types or kind is Kind.INTEGER)
+        for end, _, column in ends
     )
     if kind not in _ORDERED_ALIKE or not is_ordered or first.conversion.may_round:
         return None
-    column = replace(stored, columns=(stored.column(first.target.name),))
-    batches = crew.connections.read(target, lambda source: source.read_highest(column))
+    narrowed = replace(stored, columns=(stored.column(first.target.name),))
+    batches = crew.connections.read(target, lambda source: source.read_highest(narrowed))
     typed = replace(first.conversion, source=first.target.type, verbatim=False)
     highest = pc.max(
         pa.array([pc.max(typed.retyped(batch.column(0))) for batch in batches], carrier(first.target.type))
     )
     if not highest.is_valid:
-        return ()
-    text = to_text(pa.array([highest]))[0].as_py()
-    return tuple(f"{dialect.operand(column)} >= {dialect.value_literal(text, column.type)}" for dialect, column in ends)
+        return []
+    text, extents = to_text(pa.array([highest]))[0].as_py(), []
+    for end, whole, column in ends:
+        dialect = end.engine.dialect
+        with crew.connections.reader(end) as source:
+            parts = source.parts_from(whole, column, highest)
+        extents.append(_Extent(f"{dialect.operand(column)} >= {dialect.value_literal(text, column.type)}", parts))
+    return extents

@@ -104,11 +104,11 @@ class PrintSlice:
 class Scan:
     """The fingerprints of one side, once its orders are done."""
 
-    def __init__(self, crew: Crew, reading: Reading, whole: Table) -> None:
+    def __init__(self, crew: Crew, reading: Reading, whole: Table, parts: list[str | None] | None = None) -> None:
         self._crew = crew
         self._whole = whole
         self.reading = reading
-        self.parts = crew.parts(reading.side, whole)
+        self.parts = crew.parts(reading.side, whole) if parts is None else parts
         self.store = PrintStore()
         self.rejected = PrintStore()
         self.nulled = 0

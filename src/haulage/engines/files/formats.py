@@ -69,6 +69,10 @@ class Format(ABC):
         """Its rows, where the file says that itself."""
         return None
 
+    def integer_ranges(self, store: Store, listing: Listing, file: int, column: str) -> list[tuple[int, int] | None]:
+        """The column's lowest and highest value in each piece, where the file says them itself."""
+        return [None] * len(listing.pieces[file])
+
     def holds_rows(self, store: Store, table: Table) -> bool:
         listing = Listing.of(table)
         batches = (

@@ -2,31 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from haulage.engines.files.formats import Format, Listing
-from haulage.engines.files.source import FilesSource
 from haulage.engines.files.staging import Parts, Staging
 from haulage.engines.files.store import Store
-from haulage.engines.interface import Action, Load, Selection
+from haulage.engines.interface import Action, Load
 from haulage.schema import Column, Table
 from haulage.values.batches import gather
 from haulage.values.carriers import carrier
 from haulage.values.formatting import concatenate, to_text
 
 _KEY_BYTES_PER_LOOKUP = 16 << 20
+_NO_ROWS = np.empty(0, np.int64)
 
 
-def _keys(batch: pa.RecordBatch | pa.Table, key: Sequence[str]) -> pa.Array:
-    """One value for each row's key."""
-    arrays = [
-        array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array for array in map(batch.column, key)
-    ]
-    if len(arrays) == 1:
-        return arrays[0]
-    texts = [to_text(array) for array in arrays]
+def _keys(batch: pa.RecordBatch) -> pa.Array:
+    """One value for each row of a key's columns."""
+    if batch.num_columns == 1:
+        return batch.column(0)
+    texts = [to_text(array) for array in batch.columns]
     return concatenate(*(concatenate(to_text(pc.binary_length(text)), ":", text).fill_null("-") for text in texts))
 
 
@@ -37,53 +36,74 @@ class Merge:
         self._format = format
         self._load = load
         self._existing = load.existing
-        self._source = FilesSource(store, format)
+        self._listing = Listing.of(load.existing)
 
     def rewrite(self) -> tuple[list[str], Parts]:
         """The old files that go, and the staged ones that take their place."""
-        load, listing = self._load, Listing.of(self._existing)
-        doomed = self._staged_keys() if load.action is Action.MERGE else None
+        load = self._load
+        doomed = self._doomed_rows() if load.action is Action.MERGE else {}
         has_new_columns = len(load.table.columns) > len(self._existing.columns)
         removed, added = [], []
-        for number, file in enumerate(listing.files):
-            if has_new_columns or (doomed is not None and self._holds_any(number, doomed)):
+        for number, file in enumerate(self._listing.files):
+            if has_new_columns or number in doomed:
                 removed.append(file.path)
-                added += Staging(self._store, self._format, load).write_parts(
-                    self._kept_rows(number, doomed), load.table.columns
-                )
+                kept = self._without(number, doomed.get(number, _NO_ROWS))
+                added += Staging(self._store, self._format, load).write_parts(kept, load.table.columns)
         return removed, added
 
-    def _staged_keys(self) -> pa.Array | None:
+    def _read(self, listing: Listing, number: int, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        wanted = replace(self._existing, columns=tuple(columns))
+        batches = self._format.read(self._store, listing, number, range(len(listing.pieces[number])), columns)
+        return (with_all_columns(batch, wanted) for batch in batches)
+
+    def _staged_keys(self, key: Sequence[Column]) -> Iterator[pa.RecordBatch]:
         load = self._load
         assert load.removals
-        key, arrays = [load.table.column(name) for name in load.key], []
         for part, columns in ((load, load.table.columns), (load.removals, load.removals.columns)):
             staging = Staging(self._store, self._format, part)
             paths = {path for path, _ in staging.parts()}
             if files := [file for file in self._store.files(staging.folder) if file.path in paths]:
                 listing = self._format.staged_listing(self._store, files, columns)
-                for number, pieces in enumerate(listing.pieces):
-                    batches = self._format.read(self._store, listing, number, range(len(pieces)), key)
-                    arrays += [_keys(batch, load.key) for batch in batches]
-        return pa.concat_arrays(arrays) if arrays else None
+                for number in range(len(files)):
+                    yield from self._read(listing, number, key)
 
-    def _read(self, number: int, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        pieces = Listing.of(self._existing).pieces
-        first = sum(map(len, pieces[:number]))
-        return self._source.read(
-            Selection(replace(self._existing, columns=tuple(columns)), part=f"[{first}, {first + len(pieces[number])}]")
-        )
+    def _placed_keys(self, key: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        """Each old row's key, and then its file's number and its place there."""
+        for number in range(len(self._listing.files)):
+            start = 0
+            for batch in self._read(self._listing, number, key):
+                places = [np.full(batch.num_rows, number), np.arange(start, start + batch.num_rows)]
+                yield pa.record_batch([*batch.columns, *places], [*map(str, range(len(key))), "file", "row"])
+                start += batch.num_rows
 
-    def _holds_any(self, number: int, doomed: pa.Array) -> bool:
-        key = self._load.key
-        tables = gather(self._read(number, [self._existing.column(name) for name in key]), _KEY_BYTES_PER_LOOKUP)
-        return any(pc.is_in(_keys(table, key), doomed).true_count for table in tables)
+    def _doomed_rows(self) -> dict[int, Any]:
+        """By file, the sorted places of the rows whose key is staged."""
+        key = [self._load.table.column(name) for name in self._load.key]
+        if not (staged := [*self._staged_keys(key)]):
+            return {}
+        keys = pa.concat_batches(staged)
+        firsts, wholes = pc.unique(keys.column(0)), _keys(keys)
+        found: dict[int, list[Any]] = {}
+        # Each look-up hashes all staged keys anew, so it takes at least as many old ones.
+        for table in gather(self._placed_keys(key), max(_KEY_BYTES_PER_LOOKUP, 2 * keys.nbytes)):
+            if len(key) > 1:  # joining a key's parts is slow, and its first part rules out most rows
+                table = table.filter(pc.is_in(table.column(0), firsts))
+            for batch in table.combine_chunks().to_batches():
+                hits = batch.filter(pc.is_in(_keys(batch.select(range(len(key)))), wholes))
+                files, rows = hits["file"].to_numpy(), hits["row"].to_numpy()
+                for number in np.unique(files).tolist():
+                    found.setdefault(number, []).append(rows[files == number])
+        return {number: np.concatenate(rows) for number, rows in found.items()}
 
-    def _kept_rows(self, number: int, doomed: pa.Array | None) -> Iterator[pa.RecordBatch]:
-        for batch in self._read(number, self._existing.columns):
-            kept = batch if doomed is None else batch.filter(pc.invert(pc.is_in(_keys(batch, self._load.key), doomed)))
-            if kept.num_rows:
-                yield with_all_columns(kept, self._load.table)
+    def _without(self, number: int, doomed: Any) -> Iterator[pa.RecordBatch]:
+        start = 0
+        for batch in self._read(self._listing, number, self._load.table.columns):
+            is_kept = np.ones(batch.num_rows, np.bool_)
+            first, end = doomed.searchsorted([start, start + batch.num_rows])
+            is_kept[doomed[first:end] - start] = False
+            start += batch.num_rows
+            if is_kept.any():
+                yield batch.filter(is_kept)
 
 
 def with_all_columns(batch: pa.RecordBatch, table: Table) -> pa.RecordBatch:

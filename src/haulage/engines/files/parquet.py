@@ -125,6 +125,17 @@ class Parquet(Format):
         with reading(store, file, "Parquet") as content:
             return int(pq.read_metadata(content).num_rows)
 
+    def integer_ranges(self, store: Store, listing: Listing, file: int, column: str) -> list[tuple[int, int] | None]:
+        with reading(store, listing.files[file], "Parquet") as content:
+            metadata = pq.read_metadata(content)
+        places = [place for place, leaf in enumerate(metadata.schema) if leaf.path == leaf.name == column]
+        if len(places) != 1:
+            return super().integer_ranges(store, listing, file, column)
+        statistics = [
+            metadata.row_group(group).column(places[0]).statistics for group in range(metadata.num_row_groups)
+        ]
+        return [(one.min, one.max) if one is not None and one.has_min_max else None for one in statistics]
+
     @contextmanager
     def writer(self, file: Any, load: Load, columns: Sequence[Column]) -> Iterator[Writer]:
         schema = pa.schema(

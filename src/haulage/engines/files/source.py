@@ -1,6 +1,7 @@
 """Reads a folder of Parquet or CSV files."""
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -22,6 +23,9 @@ from haulage.values.formatting import to_text
 from haulage.values.parsing import parse
 
 Reader = Callable[[Store, Listing, int, range, Sequence[Column]], Iterator[pa.RecordBatch]]
+
+Ranges = list[tuple[int, int] | None]
+_RUNS = 16
 
 
 def describe_files(store: Store, format: Format, name: TableName, files: list[Stored]) -> tuple[Table, Record | None]:
@@ -105,6 +109,28 @@ class FilesSource(Source):
             seen += weight
         return [json.dumps([start, end]) for start, end in zip(starts, [*starts[1:], len(weights)], strict=True)]
 
+    def parts_holding(self, table: Table, column: str, values: Sequence[int]) -> list[str] | None:
+        ranges = self._ranges(table, table.column(column))
+        if not any(ranges):
+            return None
+        return _pieces_where(ranges, lambda low, high: bisect_left(values, low) < bisect_right(values, high))
+
+    def parts_from(self, table: Table, column: Column, lowest: pa.Scalar) -> list[str | None]:
+        return [*_pieces_where(self._ranges(table, column), lambda low, high: high >= lowest.as_py())]
+
+    def read_highest(self, table: Table) -> Iterator[pa.RecordBatch]:
+        ranges = self._ranges(table, table.columns[0])
+        highest = max((known[1] for known in ranges if known), default=0)
+        for part in _pieces_where(ranges, lambda low, high: high == highest):
+            yield from self.read(Selection(table, part=part))
+
+    def _ranges(self, table: Table, column: Column) -> Ranges:
+        listing = Listing.of(table)
+        if column.type.kind is not Kind.INTEGER:
+            return [None] * sum(map(len, listing.pieces))
+        files = range(len(listing.files))
+        return [one for file in files for one in self._format.integer_ranges(self._store, listing, file, column.name)]
+
     def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         return self._batches(selection, self._format.read)
 
@@ -131,6 +157,13 @@ class FilesSource(Source):
                         batch = batch.filter(duck.matching(connection, typed, selection.where))
                     if batch.num_rows:
                         yield batch.select(names)
+
+
+def _pieces_where(ranges: Ranges, may_hold: Callable[[int, int], bool]) -> list[str]:
+    """Runs of the pieces that their range does not rule out, none so long that it would keep one worker alone busy."""
+    places = [place for place, known in enumerate(ranges) if not known or may_hold(*known)]
+    runs = groupby(enumerate(places), lambda pair: (pair[1] - pair[0], pair[0] * _RUNS // len(places)))
+    return [json.dumps([run[0][1], run[-1][1] + 1]) for run in ([*pairs] for _, pairs in runs)]
 
 
 def _filtered_by(listing: Listing, where: str) -> list[Column]:
