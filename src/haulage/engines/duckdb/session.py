@@ -68,6 +68,9 @@ class DuckDbSession(Session):
         exists = "already exists" in text or "only one primary key" in text
         return EngineError(text, Cause.DUPLICATE if is_duplicate else Cause.EXISTS if exists else Cause.OTHER)
 
+    def location(self) -> str:
+        return str(self._path)
+
     def close(self) -> None:
         with _opening:
             if not self._is_open:

@@ -26,9 +26,6 @@ class DuckDbSource(CatalogSource):
         super().__init__(session, DUCKDB)
         self._path = path
 
-    def location(self) -> str:
-        return str(self._path)
-
     def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
         return Snapshot()
 

@@ -16,11 +16,11 @@ from haulage.engines.duckdb.dialect import DUCKDB
 from haulage.engines.duckdb.session import MEMORY_LIMIT, DuckDbSession
 from haulage.engines.duckdb.swapping import Swap
 from haulage.engines.errors import EngineError, SnapshotLostError
-from haulage.engines.file_lock import FileClaim
 from haulage.engines.interface import Action, Batch, Load, Remark
-from haulage.engines.sql.target import SqlTarget, with_removals
+from haulage.engines.sql.file_target import FileTarget
+from haulage.engines.sql.target import with_removals
 from haulage.engines.sql.views import broken_views
-from haulage.schema import Column, Kind, Table, TableName
+from haulage.schema import Column, Kind, TableName
 from haulage.text import counted
 from haulage.values import intervals
 from haulage.values.batches import gather
@@ -33,37 +33,14 @@ _PARTLY = -1
 _checkpointing = threading.Lock()
 
 
-class DuckDbTarget(SqlTarget):
+class DuckDbTarget(FileTarget):
+    catalog = catalog
     session: DuckDbSession
     ddl: DuckDbDdl
 
     def __init__(self, session: DuckDbSession, path: Path, *, is_new: bool) -> None:
-        super().__init__(session, DuckDbDdl(DUCKDB))
-        self._path = path
-        self._is_new = is_new
+        super().__init__(session, DuckDbDdl(DUCKDB), path, is_new=is_new)
         self._slice_id = ""
-        self._claim = FileClaim(path)
-
-    def location(self) -> str:
-        return str(self._path)
-
-    def claim(self, names: Sequence[TableName]) -> list[TableName]:
-        return [] if self._claim.acquire() else [*names]
-
-    def close(self) -> None:
-        is_unused = False
-        with suppress(EngineError):
-            is_unused = self._is_new and self._claim.is_held and not self.table_names()
-        super().close()
-        if is_unused:
-            self._path.unlink(missing_ok=True)
-        self._claim.release()
-
-    def table_names(self) -> list[TableName]:
-        return [*catalog.relations(self.session)]
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
 
     def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
         rows = self.session.query(

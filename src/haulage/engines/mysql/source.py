@@ -28,9 +28,6 @@ class MySqlSource(CatalogSource):
         self._connect = connect
         self._readers: list[MySqlSource] = []
 
-    def location(self) -> str:
-        return self.session.location()
-
     def close(self) -> None:
         for source in self._readers:
             source.close()

@@ -14,10 +14,11 @@ from haulage.engines.sql.in_place import added_columns, change_rows
 from haulage.engines.sql.orphans import orphan_remark, require_no_orphans, staged_orphans
 from haulage.engines.sql.target import SqlTarget
 from haulage.engines.sql.views import broken_views
-from haulage.schema import Table, TableName
+from haulage.schema import TableName
 
 
 class MySqlTarget(SqlTarget):
+    catalog = catalog
     session: MySqlSession
     transactional_ddl = False
 
@@ -27,9 +28,6 @@ class MySqlTarget(SqlTarget):
         with suppress(EngineError):  # a wide table is then refused only for a row that really is too large
             session.execute("SET innodb_strict_mode = 0")
 
-    def location(self) -> str:
-        return self.session.location()
-
     def claim(self, names: Sequence[TableName]) -> list[TableName]:
         database = self.session.value("SELECT database()")
         keys = [short_hash(f"{database} {name.name}".lower(), 32) for name in names]
@@ -38,12 +36,6 @@ class MySqlTarget(SqlTarget):
 
     def repair(self) -> list[str]:
         return swapping.repair(self)
-
-    def table_names(self) -> list[TableName]:
-        return [*catalog.relations(self.session)]
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
 
     def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
         own = {*owners}

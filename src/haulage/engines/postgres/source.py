@@ -31,9 +31,6 @@ class PostgresSource(CatalogSource):
         super().__init__(session, POSTGRES)
         self._stamps: dict[TableName, str] = {}
 
-    def location(self) -> str:
-        return self.session.location()
-
     def relation(self, table: Table) -> str:
         """Without ONLY, the rows of an inheriting table would be read with its parent's too."""
         only = "" if table.is_view or table.hint == catalog.PARTITIONED else "ONLY "

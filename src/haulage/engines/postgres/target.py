@@ -14,7 +14,7 @@ from haulage.engines.postgres.session import PostgresSession
 from haulage.engines.sql.in_place import added_columns, change_rows, in_key_order
 from haulage.engines.sql.orphans import find_orphans, orphan_remark, require_no_orphans
 from haulage.engines.sql.target import SqlTarget, with_removals
-from haulage.schema import Table, TableName
+from haulage.schema import TableName
 from haulage.values.batches import RawBatch
 from haulage.values.csv_text import csv_bytes
 
@@ -23,14 +23,12 @@ _PUBLISHING = ("SET LOCAL synchronous_commit TO DEFAULT", "SET LOCAL lock_timeou
 
 
 class PostgresTarget(SqlTarget):
+    catalog = catalog
     session: PostgresSession
     ddl: PostgresDdl
 
     def __init__(self, session: PostgresSession) -> None:
         super().__init__(session, PostgresDdl(POSTGRES))
-
-    def location(self) -> str:
-        return self.session.location()
 
     def claim(self, names: Sequence[TableName]) -> list[TableName]:
         keys = [int(short_hash(f"haulage {POSTGRES.qualified(name)}", 15), 16) for name in names]
@@ -38,12 +36,6 @@ class PostgresTarget(SqlTarget):
             f"SELECT key FROM unnest(ARRAY{keys}::bigint[]) key WHERE NOT pg_try_advisory_lock(key)"
         )
         return [names[keys.index(key)] for (key,) in rows]
-
-    def table_names(self) -> list[TableName]:
-        return [*catalog.relations(self.session)]
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
 
     def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
         rows = self.session.query(f"""

@@ -30,6 +30,9 @@ class Session(ABC):
         """Our error for one of the driver's, and None for any other exception."""
 
     @abstractmethod
+    def location(self) -> str: ...
+
+    @abstractmethod
     def close(self) -> None: ...
 
     @contextmanager

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any
 
 import pyarrow as pa
 
 from haulage.engines.dialect import Dialect
 from haulage.engines.interface import Selection, Source
+from haulage.engines.sql.connection import SqlConnection
 from haulage.engines.sql.session import Session
 from haulage.schema import Column, Kind, Table, TableName
 
@@ -27,13 +28,10 @@ _TOLERATED_SKEW = 2
 _VALUES_PER_LIST = 1000  # Oracle's limit
 
 
-class SqlSource(Source):
+class SqlSource(SqlConnection, Source):
     def __init__(self, session: Session, dialect: Dialect) -> None:
         self.session = session
         self.dialect = dialect
-
-    def close(self) -> None:
-        self.session.close()
 
     def relation(self, table: Table) -> str:
         # The line break ends a comment at the end of the user's text.
@@ -120,28 +118,11 @@ class SqlSource(Source):
         return f"{name} {strictly}= {value} AND ({name} {strictly} {value} OR ({rest}))"
 
 
-class Catalog(Protocol):
-    """An engine's `catalog` module."""
-
-    def relations(self, session: Any) -> dict[TableName, bool]: ...
-
-    def describe(self, session: Any, names: Sequence[TableName]) -> list[Table]: ...
-
-    def describe_query(self, session: Any, name: TableName, query: str) -> Table: ...
-
-    def other_objects(self, session: Any) -> list[str]: ...
-
-
 class CatalogSource(SqlSource):
     """For engines whose catalog needs nothing but a session."""
 
-    catalog: Catalog
-
     def names(self) -> dict[TableName, bool]:
         return self.catalog.relations(self.session)
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return self.catalog.describe(self.session, names)
 
     def describe_query(self, name: TableName, query: str) -> Table:
         return self.catalog.describe_query(self.session, name, query)

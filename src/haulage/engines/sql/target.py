@@ -7,10 +7,11 @@ from typing import ClassVar
 
 from haulage.engines.errors import Cause, EngineError
 from haulage.engines.interface import Action, Batch, Load, Remark, Survey, Target, kept_for
+from haulage.engines.sql.connection import SqlConnection
 from haulage.engines.sql.ddl import Ddl, Step
 from haulage.engines.sql.session import Session
 from haulage.errors import HaulageError
-from haulage.schema import Table, TableName
+from haulage.schema import TableName
 
 _PROBES_PER_QUERY = 200
 
@@ -19,7 +20,7 @@ def with_removals(loads: Sequence[Load]) -> list[Load]:
     return [part for load in loads for part in (load, load.removals) if part]
 
 
-class SqlTarget(Target):
+class SqlTarget(SqlConnection, Target):
     transactional_ddl: ClassVar[bool] = True
 
     def __init__(self, session: Session, ddl: Ddl) -> None:
@@ -27,19 +28,13 @@ class SqlTarget(Target):
         self.ddl = ddl
         self.dialect = ddl.dialect
 
-    @abstractmethod
     def table_names(self) -> list[TableName]:
         """All tables and views, our own working tables among them."""
-
-    @abstractmethod
-    def describe(self, names: Sequence[TableName]) -> list[Table]: ...
+        return [*self.catalog.relations(self.session)]
 
     @abstractmethod
     def insert(self, load: Load, batches: Iterator[Batch]) -> None:
         """The bulk path into staging, within the open transaction."""
-
-    def close(self) -> None:
-        self.session.close()
 
     def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
         """The names that a new index or constraint cannot have, without those that belong to `owners`."""

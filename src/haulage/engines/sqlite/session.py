@@ -16,6 +16,7 @@ class SqliteSession(Session):
     def __init__(self, path: Path | None, log: SqlLog, *, read_only: bool) -> None:
         """With no path, it is an empty database in memory."""
         super().__init__(log)
+        self._path = path
         # Read-write even for a source, since only that can roll back what a killed writer left. Nothing else is written.
         flags = apsw.SQLITE_OPEN_READWRITE | (0 if read_only else apsw.SQLITE_OPEN_CREATE)
         try:
@@ -48,6 +49,9 @@ class SqliteSession(Session):
             str(error),
             Cause.DUPLICATE if is_duplicate else Cause.EXISTS if "already exists" in str(error) else Cause.OTHER,
         )
+
+    def location(self) -> str:
+        return str(self._path)
 
     def close(self) -> None:
         self.connection.close(force=True)

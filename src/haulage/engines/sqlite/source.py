@@ -32,9 +32,6 @@ class SqliteSource(CatalogSource):
         self._path = path
         self._stamp: str | None = None
 
-    def location(self) -> str:
-        return str(self._path)
-
     def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
         """One reader is enough: making Python values, not SQLite, sets the pace."""
         before = self._file_state()

@@ -1,24 +1,23 @@
 """Loads SQLite with prepared inserts, and swaps tables in one transaction."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from haulage.engines.file_lock import FileClaim
 from haulage.engines.interface import WORK_PREFIX, Action, Batch, Load, Remark
+from haulage.engines.sql.file_target import FileTarget
 from haulage.engines.sql.in_place import added_columns, change_rows
 from haulage.engines.sql.orphans import find_orphans, orphan_remark, require_no_orphans, staged_orphans
-from haulage.engines.sql.target import SqlTarget, with_removals
+from haulage.engines.sql.target import with_removals
 from haulage.engines.sql.views import broken_views
 from haulage.engines.sqlite import catalog
 from haulage.engines.sqlite.ddl import SqliteDdl
 from haulage.engines.sqlite.dialect import SQLITE
 from haulage.engines.sqlite.session import SqliteSession
-from haulage.schema import ForeignKey, Table, TableName
+from haulage.schema import ForeignKey, TableName
 from haulage.text import counted
 from haulage.values.batches import RawBatch
 from haulage.values.formatting import to_text
@@ -33,35 +32,14 @@ _ROWS_PER_INSERT = 32
 _ROWS_PER_STEP = 4096
 
 
-class SqliteTarget(SqlTarget):
+class SqliteTarget(FileTarget):
+    catalog = catalog
     session: SqliteSession
     ddl: SqliteDdl
 
     def __init__(self, session: SqliteSession, path: Path, *, is_new: bool) -> None:
-        super().__init__(session, SqliteDdl(SQLITE))
-        self._path = path
-        self._is_new = is_new
-        self._claim = FileClaim(path)
+        super().__init__(session, SqliteDdl(SQLITE), path, is_new=is_new)
         session.execute(_LOADING)
-
-    def location(self) -> str:
-        return str(self._path)
-
-    def claim(self, names: Sequence[TableName]) -> list[TableName]:
-        return [] if self._claim.acquire() else [*names]
-
-    def close(self) -> None:
-        super().close()
-        with suppress(OSError):
-            if self._is_new and self._claim.is_held and not self._path.stat().st_size:
-                self._path.unlink()
-        self._claim.release()
-
-    def table_names(self) -> list[TableName]:
-        return [*catalog.relations(self.session)]
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
 
     def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
         own = {name.name for name in owners}
