@@ -55,9 +55,14 @@ def test_names_stay_as_typed(ingest):
 
 def test_an_absent_key_keeps_what_others_wrote_and_an_empty_list_clears_it(ingest):
     store(owned(USERS, "finance"))
-    for owners, left in (("", 1), (", owners: []", 0)):
+    for owners, left in (("", 1), (", owners: null", 1), (", owners: []", 0)):
         ingest(f"platform: internaldb\ntables: [{{name: mydb.users{owners}}}]")
-        assert len(stored(USERS, "ownership")["owners"]) == left
+        assert [owner["owner"] for owner in stored(USERS, "ownership")["owners"]] == ["urn:li:corpuser:finance"] * left
+
+
+def test_a_merged_mapping_may_override_what_it_merges():
+    Path("file.yml").write_text("a: {b: &b {<<: {x: 1}, x: 2}}\nc: {<<: *b}")
+    assert read_yaml(Path("file.yml"))["c"] == {"x": 2}
 
 
 @pytest.mark.parametrize(
@@ -67,6 +72,8 @@ def test_an_absent_key_keeps_what_others_wrote_and_an_empty_list_clears_it(inges
         ("platform: Snowflake\ntables: [a]", "write the platform Snowflake as in a URN"),
         ("platform:\xa0p\ntables: [a]", "no-break space"),
         ("```yaml\nplatform: p\n```", "Remove the ```"),
+        ("platform: p\ntables:\n- name: a\n  owners: ann, bo", "write a list as [a, b]"),
+        ("platform: p\ntables: [{name: a, upstreams: 's3://bucket/b'}]", "s3:bucket/orders"),
         ("platform: p", "declares no tables"),
         ("platform: p\ntables: [{name: a, colums: []}]", "tables[1].colums is not a known key. Did you mean columns?"),
         ("platform: p\ntables: [a, a]", "declared twice"),
@@ -100,14 +107,15 @@ ALIAS_CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in ra
     ("content", "cause"),
     [
         (ALIAS_BOMB.encode(), "1,000,000 values"),
-        (ALIAS_CHAIN.encode(), "50 levels"),
-        (b"a: " + b"[" * 60 + b"]" * 60, "50 levels"),
+        (ALIAS_CHAIN.encode(), "64 levels"),
+        (b"a: " + b"[" * 70 + b"]" * 70, "64 levels"),
         (b"a: " + b"[" * 100_000, "levels|depth"),
         (b"a: &a [*a]", "contains itself"),
         (b"#" * (MAX_BYTES + 1), "16 MiB"),
         ("a: café".encode("cp1252"), "not UTF-8"),
         (b"", "is empty"),
         (b"a: 2024-13-45", "in quotes"),
+        (b"a: !!timestamp soon", "in quotes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

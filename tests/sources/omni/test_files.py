@@ -82,18 +82,20 @@ def test_view_names_from_the_api(view_names):
 
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+CHAIN = "a0: &a0 {}\n" + "".join(f"a{n + 1}: &a{n + 1} {{v: *a{n}}}\n" for n in range(99))
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("dimensions:\n\tid: {}", "line 2"),
-        ("dimensions: {id: {}, id: {}}", "line 1 repeats the key id"),
+        ("dimensions: {id: {}, id: {}}", "line 1: the key id is repeated"),
         ("dimensions: {id: text}", "dimensions.id: Input should be a valid dictionary"),
         ("dimensions: [id]", "must be a map by name"),
-        ("[" * 100 + "]" * 100, "nested more than 64"),
-        (BOMB, "more than 1,000,000 values"),
-        ("a: &a [*a]", "more than 1,000,000 values"),
+        ("[" * 100 + "]" * 100, "64 levels"),
+        (CHAIN, "64 levels"),
+        (BOMB, "limit of 1,000,000 values"),
+        ("a: &a [*a]", "contains itself"),
         ("a: !!python/object:os.system {}", "could not determine a constructor"),
     ],
     ids=lambda text: text[:20],
@@ -105,7 +107,9 @@ def test_a_bad_file_is_named_with_its_cause(text, message):
     assert message in errors[0]
 
 
-@given(st.lists(st.sampled_from(["no", "on", "2024", "1e3", "010", "größe", "2024-01-01", "True"]), unique=True))
+@given(
+    st.lists(st.sampled_from(["no", "on", "2024", "1e3", "010", "größe", "2024-01-01", "True", "null"]), unique=True)
+)
 def test_field_names_stay_as_typed(names):
     layer, _ = layer_of({"v.view": "dimensions:\n" + "".join(f"  {name}: {{}}\n" for name in names)})
     assert list(layer.views["v"].dimensions) == names
@@ -196,6 +200,17 @@ def test_two_documents_with_one_identifier_are_refused(folder):
     original = next((folder / "__documents").iterdir())
     shutil.copytree(original, original.with_name(f"{original.name}-copy"))
     assert "has its identifier" in str(from_folder(folder)[1].failures)
+
+
+def test_two_models_with_one_id_are_refused(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "draft" / folder.name, ignore=shutil.ignore_patterns("__documents"))
+    assert "have the id shop" in str(from_folder(tmp_path)[1].failures)
+
+
+def test_documents_that_cannot_be_listed_are_a_failure(folder):
+    shutil.rmtree(folder / "__documents")
+    (folder / "__documents").touch()
+    assert "__documents" in str(from_folder(folder)[1].failures)
 
 
 def test_an_empty_folder_is_a_failure(tmp_path):

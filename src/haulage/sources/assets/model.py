@@ -20,6 +20,8 @@ from haulage.validation import describe_faults
 
 
 def _listed(value: Any) -> Any:
+    if isinstance(value, str) and "," in value and not value.startswith("urn:"):
+        raise ValueError("write a list as [a, b], and one name with a comma as ['a, b']")
     return value if isinstance(value, list) else [value]
 
 

@@ -41,6 +41,10 @@ class References:
                 raise InvalidMetadata(f"{reference} is ambiguous. Write one of {', '.join(sorted(declared))}.")
             return declared.pop()
         platform, _, name = (part.strip() for part in reference.partition(":"))
+        if name.startswith("//"):  # no connector's names start so, and the lineage would not join
+            raise InvalidMetadata(
+                f"{platform}://... is a URL. Write the table as platform:name, such as s3:bucket/orders."
+            )
         if not name:
             hint = did_you_mean(reference, self._declared) or " For a table elsewhere, write platform:name."
             raise InvalidMetadata(f"the file declares no table {reference}.{hint}")

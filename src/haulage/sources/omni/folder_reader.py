@@ -8,7 +8,7 @@ from haulage.sources.omni.config import OmniConfig, selects
 from haulage.sources.omni.definitions import Layer
 from haulage.sources.omni.documents import read_content
 from haulage.sources.omni.model import Model
-from haulage.sources.omni.model_files import MAX_FILE_BYTES, is_model_file, read_layer
+from haulage.sources.omni.model_files import is_model_file, read_layer
 from haulage.sources.omni.organization import (
     Connection,
     Document,
@@ -18,6 +18,7 @@ from haulage.sources.omni.organization import (
     chosen_documents,
 )
 from haulage.sources.omni.report import OmniReport
+from haulage.sources.yaml_files import MAX_BYTES
 
 DOCUMENTS = "__documents"
 EXTENSIONS = ".extensions"
@@ -40,7 +41,7 @@ class FolderReader:
         organization = Organization()
         for folder in folders:
             shared = self._add_model(organization, folder, self._config.model_id or folder.name, None)
-            for extension in sorted(folder.with_name(folder.name + EXTENSIONS).glob("[!.]*/")):
+            for extension in _subfolders(folder.with_name(folder.name + EXTENSIONS)):
                 self._add_model(organization, extension, f"{shared.record.id}.{extension.name}", shared)
         return organization
 
@@ -71,8 +72,9 @@ class FolderReader:
             base,
         )
         if selects(config.model_pattern, model_id, folder.name):
-            organization.models[model_id] = shared
-            for document_folder in sorted((folder / DOCUMENTS).glob("[!.]*/")):
+            if organization.models.setdefault(model_id, shared) is not shared:
+                raise HaulageError(f"Two models under {self._root} have the id {model_id}. Name one's folder.")
+            for document_folder in _subfolders(folder / DOCUMENTS):
                 self._add_document(organization, document_folder, model_id)
         else:
             self._report.filtered_models += 1
@@ -123,7 +125,14 @@ class FolderReader:
         return files
 
 
+def _subfolders(folder: Path) -> list[Path]:
+    """A folder that cannot be listed raises. `glob` would take it for empty, and its documents would be retired."""
+    if not (folder.exists() or folder.is_symlink()):
+        return []
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
+
+
 def _read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"it is larger than {MAX_FILE_BYTES // 2**20} MiB")
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB")
     return path.read_text(encoding="utf-8-sig")

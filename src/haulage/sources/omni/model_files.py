@@ -4,35 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import yaml
 from pydantic import TypeAdapter
 
 from haulage.sources.omni.definitions import Layer, Relationship, Settings, Topic, View
-
-MAX_FILE_BYTES = 16 * 2**20
-MAX_NESTING = 64
-MAX_VALUES = 1_000_000  # with aliases expanded
+from haulage.sources.yaml_files import parse_yaml
 
 _FILE_NAME = re.compile(r"(.*?)(?:\.(query\.view|view|topic|composite_topic))?(\.ya?ml)?", re.IGNORECASE | re.DOTALL)
 _VIEW_NAME = re.compile(r"^#[ \t]*Reference this view as[ \t]+(\S+)", re.MULTILINE | re.IGNORECASE)
 _RELATIONSHIPS = TypeAdapter(list[Relationship])
-
-
-class _TextLoader(yaml.CSafeLoader):
-    """Keeps scalars as text, since `no`, `on` and `2024` are good names for a field, and refuses repeated keys."""
-
-    yaml_implicit_resolvers = {
-        first: [resolver for resolver in resolvers if resolver[0].endswith((":null", ":merge"))]
-        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
-            seen.add(str(key.value))
-        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
 def is_model_file(path: str) -> bool:
@@ -53,7 +32,7 @@ def read_layer(
         try:
             if is_model_file(path):
                 _add_file(layer, path, text, name_of_file.get(path))
-        except (yaml.YAMLError, ValueError) as error:
+        except ValueError as error:
             layer.is_partial = True
             on_error(path, error)
     layer.topics = layer.settings.topics | layer.topics
@@ -68,7 +47,7 @@ def _split(path: str) -> tuple[str, str, bool]:
 
 def _add_file(layer: Layer, path: str, text: str, known_name: str | None) -> None:
     stem, kind, _ = _split(path)
-    content = _load(text)
+    content = parse_yaml(text.encode(), scalars_as_text=True)
     keys = content if isinstance(content, dict) else {}
     kind = kind or str(keys.get("type", ""))
     name = str(keys.get("name") or stem.rpartition("/")[2])
@@ -96,29 +75,3 @@ def _by_name(fields: list[Any], section: str) -> dict[str, Any]:
     if not all(isinstance(field, dict) and isinstance(field.get("name"), str) for field in fields):
         raise ValueError(f"{section} must be a map by name, or a list whose entries each have a name")
     return {field["name"]: field for field in fields}
-
-
-def _load(text: str) -> Any:
-    if len(text) > MAX_FILE_BYTES:
-        raise ValueError(f"it is larger than {MAX_FILE_BYTES // 2**20} MiB")
-    _check_shape(text)
-    return yaml.load(text, _TextLoader)
-
-
-def _check_shape(text: str) -> None:
-    """Refuses deep nesting and aliases that multiply, before any of it is built."""
-    values = 0
-    open_collections: list[tuple[str | None, int]] = []
-    anchor_sizes: dict[str | None, int] = {}
-    for event in yaml.parse(text, _TextLoader):
-        values += anchor_sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, values))
-            anchor_sizes[event.anchor] = MAX_VALUES  # an alias inside its own anchor has no end
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, values_before = open_collections.pop()
-            anchor_sizes[anchor] = values - values_before
-        if len(open_collections) > MAX_NESTING:
-            raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
-        if values > MAX_VALUES:
-            raise ValueError(f"it holds more than {MAX_VALUES:,} values")

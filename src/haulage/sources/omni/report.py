@@ -64,7 +64,7 @@ def explain(error: Exception) -> str:
         return f"byte {error.start} is not UTF-8; save the file as UTF-8"
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
-    return " ".join(str(error).replace('in "<unicode string>",', "at").split())  # as PyYAML calls any text
+    return " ".join(str(error).split())
 
 
 def _safe(text: str) -> str:
