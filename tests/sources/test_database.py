@@ -63,6 +63,16 @@ def test_faults_are_explained_and_remove_nothing(new_database, ingest, catalog):
     assert catalog.named("orders")
 
 
+def test_a_broken_view_is_named_and_costs_nothing_else(new_database, ingest, catalog):
+    database = new_database("sqlite")
+    database.execute("CREATE TABLE a(id INTEGER); CREATE TABLE b(id INTEGER); CREATE VIEW old AS SELECT id FROM b")
+    ingest(connection=database.block)
+    database.execute("DROP TABLE b; CREATE VIEW new AS SELECT id FROM a")
+    assert "(old: " in ingest(status=1, connection=database.block).out
+    assert all(map(catalog.named, ("new", "old", "b")))
+    assert "c* matches no table" in ingest(connection=database.block, tables=["a", "c*"]).json["warnings"][0]
+
+
 def test_an_assets_file_never_removes_tags_owners_or_others_tables(ingest):
     theirs = table("raw.events", "snowflake")
     store(properties(theirs, name="events"), Proposal("urn:li:tag:pii", "tagProperties", {"name": "pii"}))

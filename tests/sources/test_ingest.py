@@ -10,6 +10,7 @@ import yaml
 from haulage.catalog.writer import write
 from haulage.sources.checks import check_recipe
 from haulage.sources.recipe import parse_recipe
+from haulage.text import redact
 from tests.catalog.metadata import TARGET, shop, store, stored, table
 from tests.server.running import TOKEN
 
@@ -98,6 +99,12 @@ def test_a_secret_in_an_error_is_hidden(ingest, flags):
     outcome = ingest(own(password="s3crét-word"), *flags)
     assert (outcome.status, "Login with *** failed" in outcome.out) == (1, True)
     assert "s3cr" not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize("text", ["db://host/shop?password=inline-1&ssl=on", "UID=me;PWD=inline-2;Encrypt=yes"])
+def test_a_password_inside_a_value_is_hidden(text):
+    parse_recipe(own(url=text))
+    assert "inline" not in redact(text)
 
 
 def test_only_a_real_run_touches_the_sinks_file(ingest):

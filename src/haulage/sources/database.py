@@ -8,7 +8,7 @@ from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.emitter.serialization_helper import post_json_transform
 from datahub.ingestion.api.common import PipelineContext
 from datahub.ingestion.api.decorators import config_class, platform_name
-from datahub.ingestion.api.source import CapabilityReport, TestableSource, TestConnectionReport
+from datahub.ingestion.api.source import CapabilityReport, SourceReport, TestableSource, TestConnectionReport
 from datahub.ingestion.api.workunit import MetadataWorkUnit
 from datahub.ingestion.source.state.stale_entity_removal_handler import (
     StaleEntityRemovalSourceReport,
@@ -23,7 +23,8 @@ from pydantic import Field, SecretStr, model_validator
 
 from haulage.catalog.datasets import dataset_aspects, dataset_urn
 from haulage.catalog.proposals import fields_patch
-from haulage.engines.interface import WORK_PREFIX
+from haulage.engines.errors import Cause, EngineError
+from haulage.engines.interface import WORK_PREFIX, Source
 from haulage.errors import HaulageError, UsageError
 from haulage.job.mappings import wildcard
 from haulage.job.model import SourceEntry
@@ -31,6 +32,7 @@ from haulage.job.reading import validated
 from haulage.job.urls import block_from_url
 from haulage.report.record import source_record
 from haulage.runs import DatasetRecord
+from haulage.schema import Table, TableName
 from haulage.sources.emit import as_mcp
 from haulage.transfer.selecting import choose_tables
 
@@ -69,12 +71,16 @@ class DatabaseConfig(ConfigModel, StatefulIngestionConfigBase[StatefulStaleMetad
         return repr([settings.engine().label, settings.platform_instance, settings.env, self.tables, self.exclude])
 
 
-def read_tables(config: DatabaseConfig) -> list[DatasetRecord]:
+def read_tables(config: DatabaseConfig, report: SourceReport) -> list[DatasetRecord]:
     entry = config.entry()
     engine = entry.settings.engine()
     with engine.source() as source:
-        tables = [chosen.table for chosen in choose_tables(0, entry, engine, source)[0]]
-        if config.include_views and not config.tables:
+        chosen, warnings = choose_tables(0, entry, engine, source)
+        tables = [each.table for each in chosen]
+        if config.tables:  # otherwise the warnings are about what a copy would leave behind
+            for warning in warnings:
+                report.warning("Check the recipe's tables.", warning, log=False)
+        elif config.include_views:
             excluded = [wildcard(pattern).fullmatch for pattern in config.exclude]
             views = [
                 name
@@ -83,18 +89,33 @@ def read_tables(config: DatabaseConfig) -> list[DatasetRecord]:
                 and not name.name.startswith(WORK_PREFIX)
                 and not any(matches(name.name) or matches(str(name)) for matches in excluded)
             ]
-            tables += [table for table in (source.describe(views) if views else ()) if table.is_view]
+            tables += [table for table in _describe_views(source, views, report) if table.is_view]
     return [source_record(entry.settings, engine, table) for table in tables]
+
+
+def _describe_views(source: Source, names: list[TableName], report: SourceReport) -> list[Table]:
+    """A view whose table is gone should not cost the others. Its failure keeps stale entities from removal."""
+    try:
+        return [*source.describe(names)] if names else []
+    except EngineError as error:
+        if error.cause is Cause.TRANSIENT:
+            raise
+        if len(names) == 1:
+            report.failure("A view cannot be read. Mend it, or add it to exclude.", f"{names[0]}: {error}", log=False)
+            return []
+    half = len(names) // 2
+    return _describe_views(source, names[:half], report) + _describe_views(source, names[half:], report)
 
 
 @platform_name("Database", id="haulage-database")
 @config_class(DatabaseConfig)
 class DatabaseSource(StatefulIngestionSourceBase, TestableSource):
     def __init__(self, config: DatabaseConfig, ctx: PipelineContext) -> None:
-        self._datasets = read_tables(config)
+        report = StaleEntityRemovalSourceReport()
+        self._datasets = read_tables(config, report)
         super().__init__(config, ctx)  # type: ignore[arg-type]
         self.config = config
-        self.report: StaleEntityRemovalSourceReport = StaleEntityRemovalSourceReport()
+        self.report: StaleEntityRemovalSourceReport = report
 
     @staticmethod
     def test_connection(config_dict: dict[str, Any]) -> TestConnectionReport:

@@ -7,11 +7,12 @@ from urllib.parse import unquote
 from haulage.text import keep_secret
 
 _SECRET_KEY = re.compile(
-    r"passw|passphrase|secret|token(?!_?(url|uri|endpoint|name|type))|credential|authorization|connection_string"
+    r"passw|pwd|passphrase|secret|token(?!_?(url|uri|endpoint|name|type))|credential|authorization|connection_string"
     r"|(api|access|private|account|sas)[-_]?key",
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"(?<=://)([^:/@\s]*):([^\s]+)@")
+_INLINE_PASSWORD = re.compile(r"\b((?:password|pwd)=)([^\s&;]+)", re.IGNORECASE)  # in a URL's query, or for ODBC
 
 
 def hide_secrets(value: Any, *, is_secret: bool = False) -> Any:
@@ -23,8 +24,10 @@ def hide_secrets(value: Any, *, is_secret: bool = False) -> Any:
     if is_secret and isinstance(value, str | int) and not isinstance(value, bool):
         keep_secret(str(value))
         return None
-    if isinstance(value, str) and (match := _URL_PASSWORD.search(value)):
-        keep_secret(match[2])
-        keep_secret(unquote(match[2]))
-        return _URL_PASSWORD.sub(r"\1@", value)
+    if isinstance(value, str):
+        for pattern, without in ((_URL_PASSWORD, r"\1@"), (_INLINE_PASSWORD, r"\1")):
+            for match in pattern.finditer(value):
+                keep_secret(match[2])
+                keep_secret(unquote(match[2]))
+            value = pattern.sub(without, value)
     return value
