@@ -117,6 +117,15 @@ def test_a_second_run_asks_only_for_what_changed(offers_export, organization, do
     )
 
 
+def test_a_cached_document_gets_its_lineage_once_its_model_is_listed(organization, revenue, server, ingest, catalog):
+    server.offers_export = False
+    workbook = organization.models.pop(revenue.workbook.id)
+    assert "not built on a shared model" in ingest().unresolved[0]
+    organization.models[workbook.id] = workbook
+    assert ingest().documents_from_cache == 1
+    assert catalog.chart_columns(catalog.get(dashboard_urn(revenue), "dashboardInfo").charts[0])
+
+
 def test_without_overrides_no_request_is_spent_on_workbooks(documents, server, ingest):
     server.offers_export = False
     ingest(workbook_overrides=False)

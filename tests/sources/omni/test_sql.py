@@ -42,6 +42,9 @@ def read(sql, dialect="postgres"):
         ("postgres", "select e.v x from t, lateral (select t.a + 1 v) e", "t.a", ""),
         ("postgres", "select x from (values (1)) v(x)", "", ""),
         ("postgres", "select u.a x from (t join u on t.k = u.k)", "u.a", "t.k u.k"),
+        ("postgres", "select old.t.a x from old.t join new.t on old.t.k = new.t.j", "old.t.a", "new.t.j old.t.k"),
+        ("oracle", "select a x from t where rownum < 3", "t.a", ""),
+        ("bigquery", "select a x from d.t where _TABLE_SUFFIX > '1'", "d.t.a", ""),
         ("postgres", "select 1 as a, a as x from t", "t.a", ""),
         (
             "postgres",
@@ -118,3 +121,9 @@ def test_any_text_gives_only_tables_that_it_names(words, dialect):
 def test_a_template_keeps_the_text_around_its_tags(text):
     variants = read_template(f"before {{{{ value }}}} {text} }} after").variants
     assert all(each.startswith("before omni_runtime_value ") and each.endswith("after") for each in variants)
+
+
+def test_a_call_that_trips_the_parser_is_a_problem_and_no_crash():
+    assert read("select hashbytes(a) x from t", "mssql")[2] == {
+        "its SQL could not be parsed: a function has the wrong arguments"
+    }

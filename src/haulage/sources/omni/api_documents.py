@@ -92,6 +92,8 @@ class DocumentReader:
             content = self._export(document) or self._queries(document)
             content.model_id = self._shared_model_below(content.model_id or content.workbook_model_id)
             self._store(document, content)
+        else:  # the key may by now list a model that it could not when this was cached
+            content.model_id = self._shared_model_below(content.model_id)
         shared = self._models.get(content.model_id or "")
         workbook_id = content.workbook_model_id
         is_unread = content.layer is None and workbook_id not in self._shared_ids

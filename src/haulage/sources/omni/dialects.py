@@ -11,6 +11,7 @@ class Dialect:
     default_schema: str | None = None
     folds_to_lower: bool = False
     reuses_aliases: bool = False  # a select alias can be used later in the same SELECT
+    pseudo_columns: tuple[str, ...] = ()  # these read as columns, but no table has them
 
 
 _POSTGRES = Dialect("postgres", "postgres", default_schema="public", folds_to_lower=True)
@@ -20,7 +21,7 @@ _SQL_SERVER = Dialect("mssql", "tsql", default_schema="dbo")
 # Omni's dialect names, and the DataHub platforms that `connection_to_platform` may name in their place.
 DIALECTS = {
     "athena": Dialect("athena", "athena", has_catalog=False, folds_to_lower=True),
-    "bigquery": Dialect("bigquery", "bigquery"),
+    "bigquery": Dialect("bigquery", "bigquery", pseudo_columns=("_table_suffix", "_partitiontime", "_partitiondate")),
     "clickhouse": Dialect("clickhouse", "clickhouse", has_catalog=False, reuses_aliases=True),
     "databricks": Dialect("databricks", "databricks", folds_to_lower=True, reuses_aliases=True),
     "databricks_lakebase": _POSTGRES,
@@ -29,7 +30,7 @@ DIALECTS = {
     "motherduck": _DUCKDB,
     "mssql": _SQL_SERVER,
     "mysql": Dialect("mysql", "mysql", has_catalog=False),
-    "oracle": Dialect("oracle", "oracle", has_catalog=False, folds_to_lower=True),
+    "oracle": Dialect("oracle", "oracle", has_catalog=False, folds_to_lower=True, pseudo_columns=("rownum", "rowid")),
     "postgres": _POSTGRES,
     "redshift": Dialect("redshift", "redshift", default_schema="public", folds_to_lower=True, reuses_aliases=True),
     "singlestore": Dialect("singlestore", "singlestore", has_catalog=False),

@@ -28,6 +28,7 @@ class _Names:
     outer: "_Names | None" = None
     ctes: dict[str, Relation] = field(default_factory=dict)
     relations: dict[str, Relation] = field(default_factory=dict)
+    by_schema: dict[tuple[str, ...], Relation] = field(default_factory=dict)  # tables with no alias may share a name
     merged_columns: set[str] = field(default_factory=set)  # by USING
 
 
@@ -35,7 +36,11 @@ class _Names:
 def _parse(sql: str, dialect: str) -> exp.Expr:
     if len(sql) > MAX_SQL_CHARACTERS:
         raise sqlglot.ParseError(f"it is longer than {MAX_SQL_CHARACTERS:,} characters")
-    statements = [each for each in sqlglot.parse(sql, read=dialect) if each and not isinstance(each, exp.Semicolon)]
+    try:
+        parsed = sqlglot.parse(sql, read=dialect)
+    except (ValueError, LookupError, TypeError, AttributeError):  # sqlglot does not count every function's arguments
+        raise sqlglot.ParseError("a function has the wrong arguments") from None
+    statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
     if len(statements) != 1:
         raise sqlglot.ParseError("it is not one statement")
     return statements[0]
@@ -207,7 +212,9 @@ class _Walk:
         alias = node.alias
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier | exp.Dot):
             relation = _renamed(self._table(node, names), node)
-            alias = alias or node.name
+            if not alias:
+                names.by_schema[node.db.casefold(), node.name.casefold()] = relation
+                alias = "" if node.name.casefold() in names.relations else node.name
         elif isinstance(node, exp.Subquery) and isinstance(node.this, exp.Table):  # joins in brackets
             return self._add_source(node.this, names, result)
         elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(node.this, exp.Query):
@@ -248,14 +255,15 @@ class _Walk:
 
     def _column(self, node: exp.Column, names: _Names, result: Relation, prefer_outputs: bool) -> set[Origin]:
         parts = [self._spelling(part) for part in node.parts]
-        if any(RUNTIME_VALUE in part.lower() for part in parts):
+        if any(RUNTIME_VALUE in part.lower() for part in parts) or parts[-1].lower() in self.dialect.pseudo_columns:
             return set()
         scopes = [names]
         while scopes[-1].outer:
             scopes.append(scopes[-1].outer)
-        for position, qualifier in enumerate(parts[:-1]):
+        folded = tuple(part.casefold() for part in parts)
+        for position, qualifier in enumerate(folded[:-1]):
             for scope in scopes:
-                if relation := scope.relations.get(qualifier.casefold()):
+                if relation := scope.by_schema.get(folded[position - 1 : position + 1], scope.relations.get(qualifier)):
                     name = parts[position + 1]
                     return self.finder.column([relation], name, result.problems) or set(relation.row_origins)
         # With no table in front, further parts are members of a struct.
