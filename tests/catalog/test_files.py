@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -69,3 +70,12 @@ def test_a_bad_file_imports_nothing(haulage, content, cause):
     outcome = haulage("import", "in.json")
     assert (outcome.status, stored(SOURCE, "datasetProperties")) == (2, None)
     assert cause in outcome.err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a named pipe and a link")
+def test_an_export_replaces_neither_a_device_nor_a_link(haulage):
+    os.mkfifo("pipe")
+    assert (haulage("export", "pipe").status, Path("pipe").is_fifo()) == (2, True)
+    Path("link.json").symlink_to("real.json")
+    haulage("export", "link.json")
+    assert json.loads(Path("real.json").read_bytes()) == []

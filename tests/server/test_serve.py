@@ -75,6 +75,22 @@ def test_an_oversized_body_of_unknown_length_is_refused(server):
     assert requests.post(server + BATCH, data=chunks, headers=AUTHORISED).status_code == 413
 
 
+def test_one_aspect_is_deleted_from_a_urn_without_brackets(server):
+    urn, entities = "urn:li:tag:a/b", f"{server}/openapi/v3/entity/tag"
+    aspects = {"status": {"value": {"removed": False}}, "tagProperties": {"value": {"name": "a/b"}}}
+    requests.post(entities, json=[{"urn": urn, **aspects}], headers=AUTHORISED).raise_for_status()
+    for path, left in ((f"{urn}/status", {"tagKey", "tagProperties"}), (urn, set())):
+        requests.delete(f"{entities}/{path}", headers=AUTHORISED).raise_for_status()
+        assert requests.get(f"{server}/entitiesV2/{urn}", headers=AUTHORISED).json()["aspects"].keys() == left
+
+
+def test_a_field_that_the_model_does_not_know_breaks_no_page(server):
+    view = {"materialized": False, "viewLogic": "", "viewLanguage": "SQL", "customProperties": 5}
+    entity = {"urn": SOURCE, "viewProperties": {"value": view}}
+    requests.post(f"{server}/openapi/v3/entity/dataset", json=[entity], headers=AUTHORISED).raise_for_status()
+    assert requests.get(f"{server}/entity", {"urn": SOURCE}, headers=AUTHORISED).ok
+
+
 def test_another_address_needs_a_token_and_a_taken_port_is_named(haulage, monkeypatch):
     monkeypatch.delenv("HAULAGE_TOKEN", raising=False)
     with socket.create_server(("127.0.0.1", 0)) as taken:

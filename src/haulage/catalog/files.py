@@ -40,7 +40,10 @@ def _read_file(path: Path) -> Iterator[Proposal]:
 
 def export_file(catalog: Catalog, path: Path) -> int:
     """Writes every latest aspect and every event, and returns their number. A failure keeps an older file."""
-    if path.resolve() == catalog.path.resolve():
+    if path.exists() and not path.is_file():  # the draft would take the place of a device such as /dev/stdout
+        raise UsageError(f"{path} is not a plain file. Name one.")
+    path = path.resolve()  # a link stays a link
+    if path == catalog.path.resolve():
         raise UsageError(f"{path} is the catalog itself. Name another file.")
     if not path.parent.is_dir():
         raise UsageError(f"The folder {path.parent} does not exist.")

@@ -8,7 +8,6 @@ import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -63,18 +62,20 @@ def endpoint(handler: Callable[[Call], object]) -> Callable[[Request], Awaitable
             return error_reply(422 if isinstance(error, UsageError) else 503, str(error))
 
     async def respond(request: Request) -> Response:
-        return await run_in_threadpool(answer, request, await _read_body(request))
+        if (content := await read_body(request, MAX_BODY_BYTES)) is None:
+            return error_reply(413, f"The request body is larger than the limit of {MAX_BODY_BYTES // 2**20} MiB.")
+        return await run_in_threadpool(answer, request, content)
 
     return respond
 
 
-async def _read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"The request body is larger than the limit of {MAX_BODY_BYTES // 2**20} MiB.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
+async def read_body(request: Request, limit: int) -> bytes | None:
+    """None if it is longer than the limit, whatever length it declares."""
+    if int(request.headers.get("content-length", 0)) > limit:
+        return None
     content = bytearray()
     async for chunk in request.stream():
         content += chunk
-        if len(content) > MAX_BODY_BYTES:
-            raise too_large
+        if len(content) > limit:
+            return None
     return bytes(content)

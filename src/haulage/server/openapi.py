@@ -57,7 +57,8 @@ def delete(call: Call) -> Json:
     """Deletes the entity, or one aspect if the path goes on to name it."""
     path = call.request.path_params["urn"]
     urn, _, aspect = path.rpartition("/")
-    if not urn.endswith(")") or ")" in aspect:
+    # A URN may hold slashes too.
+    if ")" in aspect or not (urn.endswith(")") or aspect in model.aspects_of(model.check_urn(path))):
         urn, aspect = path, ""
     entity_type = check_entity_type(urn, call.request.path_params["entity_type"])
     writer.write(call.catalog, [Proposal(urn, aspect or model.key_aspect_name(entity_type), change="DELETE")])

@@ -18,6 +18,8 @@ def serve(host: str, port: int, token: str | None, host_names: Sequence[str], on
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     except socket.gaierror as error:
         raise UsageError(f"Cannot find the address of {host}: {error.strerror}.") from None
+    except UnicodeError:
+        raise UsageError(f"{host} is not a host name or an address.") from None
     is_loopback = ipaddress.ip_address(address[0]).is_loopback
     if not token and (host_names or not is_loopback):
         raise UsageError("Serving beyond this machine needs a token. Set HAULAGE_TOKEN to a long random text.")

@@ -46,6 +46,8 @@ def entity_page(catalog: Catalog, given: Parameters) -> str:
     aspects = {stored.name: stored.value for stored in catalog.latest_aspects(entity.urn)}
     details = [value for name, value in aspects.items() if name.endswith(("Properties", "Info"))]
     addresses = [value.get(key) or "" for value in details for key in ("externalUrl", "dashboardUrl", "chartUrl")]
+    # An aspect keeps the fields that the model does not know, whatever they hold.
+    properties = [found for value in details if isinstance(found := value.get("customProperties"), dict)]
     sides = [
         trace(catalog, Node(entity.urn), upstream=way, max_depth=1, max_nodes=_NEIGHBOURS + 2) for way in (True, False)
     ]
@@ -59,7 +61,7 @@ def entity_page(catalog: Catalog, given: Parameters) -> str:
         labels=labels,
         columns=_columns(aspects),
         read=read,
-        properties={key: text for value in details for key, text in (value.get("customProperties") or {}).items()},
+        properties={key: text for found in properties for key, text in found.items()},
         address=next((url for url in addresses if str(url).startswith(("https://", "http://"))), ""),
         upstream=upstream,
         downstream=downstream,

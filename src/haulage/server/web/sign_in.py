@@ -7,6 +7,7 @@ from urllib.parse import parse_qs
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from haulage.server.calls import read_body
 from haulage.server.web.rendering import html_reply, render
 
 _LONGEST_FORM = 16_384
@@ -24,8 +25,8 @@ def is_signed_in(request: Request, token: str) -> bool:
 
 async def sign_in(request: Request, token: str) -> Response:
     is_attempt = request.method == "POST"
-    if is_attempt and int(request.headers.get("content-length", _LONGEST_FORM)) < _LONGEST_FORM:
-        given = parse_qs((await request.body()).decode(errors="replace")).get("token", [""])[0].strip()
+    if is_attempt and (form := await read_body(request, _LONGEST_FORM)):
+        given = parse_qs(form.decode(errors="replace")).get("token", [""])[0].strip()
         if hmac.compare_digest(given.encode(), token.encode()):
             reply = RedirectResponse(f"{request.url.path}?{request.url.query}".removesuffix("?"), 303)
             is_secure = request.headers.get("origin", "").startswith("https:")
