@@ -8,6 +8,26 @@ from haulage.home import haulage_home
 
 FORMAT_VERSION = 1
 FILE_PLATFORMS = ("file", "abs")
+# Those that DataHub allows in a URN, repeated here because a copy does not load its SDK.
+ENVIRONMENTS = (
+    "DEV",
+    "TEST",
+    "QA",
+    "UAT",
+    "EI",
+    "PRE",
+    "STG",
+    "NON_PROD",
+    "PROD",
+    "CORP",
+    "RVW",
+    "PRD",
+    "TST",
+    "SIT",
+    "SBX",
+    "SANDBOX",
+    "CERT",
+)
 
 
 class ColumnRecord(TypedDict):

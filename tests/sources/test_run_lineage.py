@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from datahub.metadata.schema_classes import FabricTypeClass
 
 from haulage import runs
 from haulage.catalog import open_catalog
@@ -213,6 +214,12 @@ def test_a_run_that_cannot_connect_is_a_failed_run_and_a_wrong_job_is_none(run):
         (failed,) = latest_runs(catalog, 10)
         assert (failed.ok, "127.0.0.1" in failed.facts["errors"]) == (False, True)
         assert catalog.urns("dataFlow", "haulage") == ["urn:li:dataFlow:(haulage,nightly,DEV)"]
+
+
+def test_an_env_that_datahub_lacks_is_a_warning(run):
+    assert "no lineage" not in run(target={"SQLite": {"Path": "copy.sqlite", "Env": "dev"}}).out
+    assert "Env LIVE get no lineage" in run(target={"SQLite": {"Path": "copy.sqlite", "Env": "live"}}).out
+    assert {*runs.ENVIRONMENTS} == {name for name in vars(FabricTypeClass) if name.isupper()}
 
 
 def test_a_dry_run_and_lineage_false_record_nothing(run):

@@ -24,6 +24,8 @@ def record_lineage(job: Job, plan: Plan | None, result: Result, failure: BaseExc
     if job.lineage is False or was_refused:
         return
     result.ended = time.time()
+    for env in sorted({end.settings.env.upper() for end in (*job.all_sources, job.target)} - {*runs.ENVIRONMENTS}):
+        result.warnings.append(f"Tables with Env {env} get no lineage. Use one of {', '.join(runs.ENVIRONMENTS)}.")
     reason = "Interrupted." if isinstance(failure, KeyboardInterrupt) else describe_error(failure) if failure else ""
     try:
         record = run_record(job, plan, result, reason)
