@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 import haulage
+from haulage.job.urls import block_from_url
 from tests.harness import copy, job
 
 CLEAN = 'id,zip,name,price,day\n1,01234,"Zoë, ""Z""\nnext",1.50,2024-01-31\n2,99999,"",20.25,2024-02-01\n3,,,,\n'
@@ -74,6 +75,10 @@ def test_other_encodings_and_gzip(tmp_path):
         (["0.1234567890123456789012"], Decimal("0.1234567890123456789012"), ""),
         (["TRUE", "false"], True, ""),
         (["2024-01-02 3:04", "2024-01-03"], datetime(2024, 1, 2, 3, 4), ""),
+        (["1/31/2024 1:05 PM", "2/1/2024 0:10"], datetime(2024, 1, 31, 13, 5), ""),
+        (["1/31/2024 12:05:01 am", "2/1/2024"], datetime(2024, 1, 31, 0, 5, 1), ""),
+        (['"Jan 31, 2024 12:05PM"'], datetime(2024, 1, 31, 12, 5), ""),
+        (["2024-01-31 13:05 PM"], "2024-01-31 13:05 PM", "no plain number"),
         (["x" * 9_000_000], "x" * 9_000_000, ""),
     ],
     ids=lambda value: str(value)[:20],
@@ -82,6 +87,30 @@ def test_a_column_gets_a_type_only_if_all_values_fit(tmp_path, values, expected,
     rows, notes = load(tmp_path, "k,v\n" + "".join(f"a,{value}\n" for value in values))
     assert (rows[0][1], type(rows[0][1]), len(rows)) == (expected, type(expected), len(values))
     assert note in notes and bool(note) == bool(notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("k;v\n7,50;1.200\n1;15\n", "1.200"),
+        ('k,v\n"7,50",1.200\n1,15\n', "1.200"),
+        ("k;v\n7;1.200\n1;15\n", "1.200"),
+        ("k\tv\n7\t1.200\n1\t15\n", "1.200"),
+        ("k;v\n7.5;1.200\n1;15\n", Decimal("1.2")),
+        ("k;v\n7;1.200\n1;0.150\n", Decimal("1.2")),
+        ("k,v\n7,1.200\n1,15\n", Decimal("1.2")),
+        ("k;v\n7;1.200\n1;1.000.000\n", 1200),
+    ],
+)
+def test_a_point_before_three_digits_is_decimal_only_where_the_file_shows_it(tmp_path, content, expected):
+    rows, notes = load(tmp_path, content)
+    assert (rows[0][1], "could separate thousands" in notes) == (expected, expected == "1.200")
+
+
+def test_a_url_takes_the_keys_of_the_block():
+    assert block_from_url("csv:what?/a.csv?Encoding=cp1252&Delimiter=;") == {
+        "CSV": {"ContainerDirectory": "what?/a.csv", "Encoding": "cp1252", "Delimiter": ";"}
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """Parquet and CSV, in a local folder or in Azure storage."""
 
 import codecs
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
-from urllib.parse import SplitResult
+from urllib.parse import SplitResult, parse_qsl
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
@@ -70,7 +71,8 @@ class ParquetSettings(Settings):
 
     @classmethod
     def block_from_url(cls, url: SplitResult) -> dict[str, Any]:
-        return {"ContainerDirectory": url.path}
+        path, *parameters = re.split(r"\?(?=\w+=)", url.path, maxsplit=1)
+        return {"ContainerDirectory": path, **dict(parse_qsl("".join(parameters)))}
 
     def store(self) -> "Store":
         if self.data_storage_type is StorageType.LOCAL:

@@ -74,7 +74,13 @@ class Csv(Format):
             rows += batch.num_rows
             for guess, array in zip(guesses, batch.columns, strict=True):
                 guess.see(array)
-        results = dict(zip(headers[0].names, (guess.result() for guess in guesses), strict=True))
+        # Where decimals have a comma, the delimiter is seldom one.
+        marks = {guess.decimal_mark for guess in guesses} | {"." for header in headers if header.delimiter == ","}
+        point_is_decimal = marks - {None} == {"."}
+        results = {
+            name: guess.result(point_is_decimal=point_is_decimal)
+            for name, guess in zip(headers[0].names, guesses, strict=True)
+        }
         if len(results) > 1 and headers[0].names[-1] == f"column{len(results)}" and guesses[-1].is_empty:
             results.popitem()  # each line ends with a delimiter
         details["spellings"] = {column: spelling for column, (_, spelling, _) in results.items() if spelling}

@@ -13,7 +13,8 @@ from haulage.values.formatting import concatenate
 from haulage.values.parsing import cast_text
 
 _WHOLE = r"-?(0|[1-9]\d*)"
-_CLOCK = r"(?P<clock>[ T]\d\d?:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
+_MINUTES = r":\d\d(?::\d\d(?:\.\d{1,6})?)?"
+_CLOCK = rf"(?P<clock>[ T]\d\d?{_MINUTES}| (?:0?[1-9]|1[0-2]){_MINUTES}[ \x{{202f}}]?[AaPp][Mm])?"
 _DAY, _MONTH, _YEAR, _NAMED = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d{4})", r"(?P<month>[A-Za-z]{3,9})\.?"
 _MONTHS = (
     "january",
@@ -60,10 +61,19 @@ def _iso_dates(pattern: str, text: pa.Array) -> pa.Array:
         month = pc.if_else(
             text.is_valid(), pa.array([str(place % 12 + 1) for place in range(24)]).take(number).fill_null("0"), None
         )
-    clock = pc.replace_substring_regex(fields["clock"], r"^[ T](\d:)", r" 0\1")
+    clock = _in_24_hours(pc.replace_substring_regex(fields["clock"], r"^[ T](\d:)", r" 0\1"))
     return concatenate(
         fields["year"], "-", pc.ascii_lpad(month, 2, "0"), "-", pc.ascii_lpad(fields["day"], 2, "0"), clock
     )
+
+
+def _in_24_hours(clock: pa.Array) -> pa.Array:
+    if not pc.ends_with(clock, "m", ignore_case=True).true_count:
+        return clock
+    hour, rest, half = pc.extract_regex(clock, r"^ (?P<hour>\d\d)(?P<rest>[\d:.]+)\D??(?P<half>[AaPp])[Mm]$").flatten()
+    halves = [f"{(number - 1) % 12 + 1:02}{'ap'[number // 12]}" for number in range(24)]
+    number = pc.index_in(concatenate(hour, pc.ascii_lower(half)), pa.array(halves))
+    return pc.coalesce(concatenate(" ", pc.ascii_lpad(number.cast(pa.string()), 2, "0"), rest), clock)
 
 
 _RESPELL: dict[str, Callable[[pa.Array], pa.Array]] = {
@@ -136,11 +146,22 @@ class Guess:
             self._digits[spelling] = (max(self._digits[spelling][0], seen[0]), max(self._digits[spelling][1], seen[1]))
         return True
 
-    def result(self) -> tuple[Type, str | None, str | None]:
+    @property
+    def decimal_mark(self) -> str | None:
+        """The one that this column proves the file to use."""
+        has_comma = "decimal comma" in self._fitting
+        points = [name for name in ("number", "thousands comma") if name in self._fitting]
+        if has_comma and not points and self._digits["decimal comma"][1]:
+            return ","
+        return "." if points and not has_comma and self._digits[points[0]][1] else None
+
+    def result(self, *, point_is_decimal: bool) -> tuple[Type, str | None, str | None]:
         """The type, the spelling of its values, and why it stays text where that may surprise."""
         if not self._has_values or not self._fitting:
             return types.TEXT, None, self._obstacle
         spelling = self._fitting[0]
+        if self._fitting[:2] == ["number", "decimal comma"] and self._digits[spelling][1] and not point_is_decimal:
+            return types.TEXT, None, "its point could be a decimal point or could separate thousands"
         if _RIVALS.get(spelling) in self._fitting:
             return types.TEXT, None, f"it could be read with the {spelling} or the {_RIVALS[spelling]}"
         if spelling in _DATES:
