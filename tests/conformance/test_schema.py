@@ -142,3 +142,25 @@ def test_no_indexes(shop, target):
     copy(shop, target, Indexes=False)
     target.execute("INSERT INTO sale (id, customer_id) VALUES (1, 999)")
     assert len(target.rows("sale")) == 2
+
+
+def test_a_replacement_names_what_only_the_old_table_had(shop, target):
+    copy(shop, target)
+    notes = lambda: " ".join(copy(shop, target, ExistingTables="Replace").tables[0].notes)  # noqa: E731
+    assert not any(
+        "replacing drops" in " ".join(one.notes) for one in copy(shop, target, ExistingTables="Replace").tables
+    )
+    shop.execute("DROP TABLE sale")
+    target.execute("DROP TABLE sale; ALTER TABLE customer ADD mine int; CREATE INDEX by_tier ON customer (tier)")
+    assert "drops the old table's column mine, index by_tier;" in notes()
+
+
+def test_a_column_that_the_source_has_widened_is_named(shop, target):
+    copy(shop, target)
+    assert not any(table.notes for table in copy(shop, target, DataCopyingMode="Sync").tables)
+    shop.execute("ALTER TABLE customer ALTER credit TYPE numeric(9,2); UPDATE customer SET credit = 1234567")
+    table = haulage.run(job(shop, target, ["customer"], DataCopyingMode="Sync")).tables[0]
+    assert "credit is numeric(9,2) in the source but only" in table.notes[0]
+    assert "alter the target's column" in table.errors[0]
+    table = copy(shop, target, ["customer"], DataCopyingMode="Sync", UnfitValues="Null").tables[0]
+    assert table.notes[1] == "1 unfit value of credit became NULL"

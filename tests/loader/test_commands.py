@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import haulage
 from haulage.report.progress import Bars, Lines
 from tests.harness import free_port, job
 
@@ -137,3 +138,24 @@ def test_progress_shows_rows_rate_and_time_left(capsys):
         progress.close()
         assert re.fullmatch(r"0 of 1 table, 2,000 rows, [\d,]+ a second, \d+:\d\d left", line)
     assert "Copying: 0 of 1 table, 2,000 rows" in capsys.readouterr().err
+
+
+def test_check_names_the_rights_that_are_lacking(cli, saved, postgres, new_database):
+    target = new_database("postgres")
+    postgres.execute("CREATE TABLE t (v int); CREATE USER rightless PASSWORD 'none-at-all'")
+    target.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    for database in (postgres, target):
+        database.block["PostgreSQL"] |= {"Username": "rightless", "Password": "none-at-all"}
+    status, output, _ = cli("check", saved(job(postgres, target)))
+    assert status == 1
+    assert "permission denied for table t. Grant that right" in output
+    assert 'GRANT CREATE ON SCHEMA public TO "rightless"' in output
+
+
+def test_a_note_on_many_tables_is_printed_once_and_a_failed_verify_has_its_time(cli, source, postgres, saved):
+    source.execute(";".join(f"CREATE TABLE t{number} (v TEXT COLLATE NOCASE)" for number in range(5)))
+    output = cli("copy", source.url, postgres.url)[1]
+    assert output.count("is not carried") == output.count("note on 5 tables: collation") == 1
+    source.execute("ALTER TABLE t0 ADD w INT")
+    table = haulage.verify(job(source, postgres)).tables[0]
+    assert table.errors and table.ended >= table.started

@@ -20,7 +20,7 @@ def test_the_default_fails_with_column_key_value_and_remedy(legacy, postgres):
     assert error.startswith(
         "public.t: column seen at id = 2 holds '0000-00-00 00:00:00', which does not fit timestamp(0)"
     )
-    assert "datetime=text" in error
+    assert "t.seen=text" in error
     assert postgres.tables() == set()
     assert haulage.run(job(legacy, postgres, DataTypeMapping="datetime=text"), verify=True).ok
     assert postgres.query("SELECT seen FROM t WHERE id = 2") == [("0000-00-00 00:00:00",)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from haulage.checks import CheckResult
 from haulage.engines.errors import EngineError
-from haulage.engines.interface import no_log
+from haulage.engines.interface import Selection, no_log
 from haulage.job.reading import read_job
 from haulage.text import counted
 from haulage.transfer.opening import OpenJob
@@ -35,6 +35,7 @@ def check_job(
         opened = OpenJob(job, stack, no_log)
         plan, target = opened.plan_without_writing("check")
         results.append(CheckResult("plan", True, f"{counted(len(plan.tables), 'table')} to copy"))
+        results += _unreadable(opened)
         results += [CheckResult("plan", False, reason) for reason in obstacles(plan.tables, job.options, target)]
         consent = lacking_consent(plan, plan.tables, job.options)  # --replace can still give it
         results += [CheckResult("warning", True, warning) for warning in (*read.warnings, *plan.warnings, *consent)]
@@ -43,3 +44,13 @@ def check_job(
 
             results += check_data(opened, plan, Observer())
     return results
+
+
+def _unreadable(opened: OpenJob) -> list[CheckResult]:
+    found = []
+    for chosen in opened.chosen:
+        try:
+            opened.sources[chosen.source_number].check(Selection(chosen.table, "1 = 1"))
+        except EngineError as error:
+            found.append(CheckResult(f"table {chosen.table.name}", False, str(error)))
+    return found

@@ -47,4 +47,6 @@ def _table_lines(table: TablePlan, options: Options) -> Iterator[str]:
         yield f"  {kind} {index.name} ({', '.join(part.column or part.expression or '' for part in index.parts)})"
     for key in load.table.foreign_keys if load.action is Action.REPLACE else ():
         yield f"  foreign key {key.name} ({', '.join(key.columns)}) to {key.parent}"
+    for check in load.table.checks if load.action is Action.REPLACE else ():
+        yield f"  check {check.name} ({check.expression})"
     yield from (f"  note: {note}" for note in table.notes)

@@ -1,5 +1,6 @@
 """A result as lines for people and as JSON."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import is_dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from haulage.transfer.results import Comparison, Difference, Result, Status, Tab
 from haulage.transfer.unfit import quoted
 
 _SHOWN_DIFFERENCES = 10
+_COMMON_NOTE = 5  # on so many tables, it would drown the others
 
 
 def as_json(result: Result) -> dict[str, Any]:
@@ -35,10 +37,13 @@ def summary_lines(result: Result) -> Iterator[str]:
 
 def _lines(result: Result) -> Iterator[str]:
     yield from result.plan or _table_rows(result.tables)
-    for table in () if result.dry_run else result.tables:
-        if details := [*_details(table)]:
+    tables = () if result.dry_run else result.tables
+    times = Counter(note for table in tables for note in table.notes)
+    for table in tables:
+        if details := [*_details(table), *(f"note: {note}" for note in table.notes if times[note] < _COMMON_NOTE)]:
             yield f"{table.target}:"
             yield from (f"  {line}" for line in details)
+    yield from (f"note on {count} tables: {note}" for note, count in times.items() if count >= _COMMON_NOTE)
     yield from (f"warning: {warning}" for warning in result.warnings)
     yield from (f"impact: {line}" for line in result.impact)
     yield _conclusion(result)
@@ -98,7 +103,6 @@ def _details(table: TableResult) -> Iterator[str]:
                 yield f"and {more:,} more {kind}"
     if table.reject_file and table.status is not Status.FAILED:
         yield f"rejected rows: {table.reject_file}"
-    yield from (f"note: {note}" for note in table.notes)
 
 
 def _difference(difference: Difference) -> str:

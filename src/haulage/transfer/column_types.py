@@ -9,7 +9,7 @@ from haulage.engines.registry import dialect_named
 from haulage.errors import UsageError
 from haulage.job.mappings import Rule, RuleSet
 from haulage.schema import Column, Kind, Table, TableName, Type
-from haulage.schema.types import CLOCKED
+from haulage.schema.types import CLOCKED, INT64
 from haulage.text import did_you_mean
 
 _PLAIN_TYPE = re.compile(r"[a-z][\w ]*(\((\d+|max)( ?(char|byte))?(, ?-?\d+)?\))?[\w ]*(\[\d*\])*", re.IGNORECASE)
@@ -25,14 +25,18 @@ class ColumnTypes:
 
     def choose(self, column: Column, table: Table, target: TableName, name: str) -> tuple[Column, bool | None]:
         """The target's column with nothing but its type and, if a rule chose that, whether it consents to rounding."""
-        if rule := self.rules.first(lambda rule: _matches(rule, column, dialect_named(table.dialect))):
+        source = dialect_named(table.dialect)
+        if rule := self.rules.first(lambda rule: _names(rule, column, table) or _matches(rule, column, source)):
             chosen = self._by_rule(rule, column, name)
             return chosen, bool(split_declaration(rule.new)[1]) or chosen.type.kind is Kind.FLOAT
         if column.type.kind is Kind.ENUM and self._dialect.has_enum_types:
             return self._enum(column, target, name), None
         if self._keeps_spelling(column, table):
             return Column(name, column.type, column.type.name or column.native), None
-        return self._dialect.column_for(name, column.type), None
+        natural = self._dialect.column_for(name, column.type)
+        if column.identity and column.type.kind is Kind.INTEGER and natural.type.kind is not Kind.INTEGER:
+            return self._dialect.column_for(name, INT64), None  # only an integer can go on counting
+        return natural, None
 
     def _keeps_spelling(self, column: Column, table: Table) -> bool:
         if table.dialect != self._dialect.name or self._dialect.records_origin:
@@ -90,6 +94,11 @@ def _takes_sizes_of(word: str, base: Type, source: Type) -> bool:
     if base.kind is Kind.DECIMAL:
         return source.kind is Kind.DECIMAL and base.size is None
     return base.kind in CLOCKED and source.kind in CLOCKED and base.size == 6
+
+
+def _names(rule: Rule, column: Column, table: Table) -> bool:
+    spellings = (f"{table.name.name}.{column.name}", f"{table.name}.{column.name}")
+    return "." in rule.old and any(map(rule.pattern.fullmatch, spellings))
 
 
 def _matches(rule: Rule, column: Column, source: Dialect) -> bool:

@@ -1,5 +1,6 @@
 """Carries a table's defaults, generated columns, checks, keys and indexes over to the target."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from haulage.schema import Check, Column, Index, IndexPart, Kind, Table
 from haulage.transfer.defaults import common_default, mapped_default
 from haulage.transfer.links import Draft, Drafts, foreign_keys
 
+_IGNORES_CASE = re.compile(r"_ci(_|$)|^nocase$", re.IGNORECASE)
 _EXACT_KINDS = ({Kind.INTEGER}, {Kind.DECIMAL}, {Kind.INTEGER, Kind.DECIMAL}, {Kind.TEXT})
 
 
@@ -53,11 +55,14 @@ class Carrier:
         elif source.collation:
             self.notes.append(f"collation {source.collation} is not carried")
         if source.identity and column.type.kind is not Kind.INTEGER and not self._is_native:
-            self.notes.append(f"the identity of {source.name} is not carried: it is not an integer on the target")
+            self.notes.append(
+                f"the identity of {source.name} is not carried: it is not an integer on the target. "
+                f"The DataTypeMapping rule {self._table.name.name}.{source.name}=bigint keeps it"
+            )
         elif source.identity:
             return replace(column, identity=source.identity)
         if formula := source.generated:
-            what = f"the formula of {source.name} (its values are)"
+            what = f"{source.name} has its values, but its formula"
             return replace(column, generated=self._unless_lost(what, lambda: self._formula(formula, source)))
         if (default := source.default) is None:
             return column
@@ -93,11 +98,22 @@ class Carrier:
         for index in self._table.indexes:
             try:
                 carried.append(self._index(index))
+                self._note_case(index)
             except _LostError as error:
                 self.notes.append(
                     f"{'the primary key' if index.primary else f'index {index.name}'} is not carried: {error}"
                 )
         return carried
+
+    def _note_case(self, index: Index) -> None:
+        if not index.unique or self._table.dialect == self._dialect.name:
+            return
+        collations = {name: self._table.column(name).collation or "" for name in index.columns}
+        if names := [name for name, collation in collations.items() if _IGNORES_CASE.search(collation)]:
+            self.notes.append(
+                f"the key on {', '.join(names)} ignores letter case in the source, and that is not carried: "
+                "it may now take both a and A, and a foreign key may not find A for a"
+            )
 
     def _index(self, index: Index) -> Index:
         features, title = self._dialect.index_features, self._dialect.title

@@ -55,6 +55,7 @@ def align_integers(drafts: Drafts, dialect: Dialect) -> None:
     while changed:
         changed = False
         for pair in pairs:
+            changed |= _follow_parent(*pair)
             (narrow, name), (wide, wide_name) = sorted(pair, key=lambda end: end[0].columns[end[1]].type.signed_bits)
             old, new = narrow.columns[name], wide.columns[wide_name]
             are_integers = old.type.kind is new.type.kind is Kind.INTEGER
@@ -62,6 +63,18 @@ def align_integers(drafts: Drafts, dialect: Dialect) -> None:
             if holds_all and old.type.signed_bits < new.type.signed_bits and not narrow.keeps_definition:
                 narrow.columns[name] = replace(old, type=new.type, native=new.native)
                 changed = True
+
+
+def _follow_parent(own: tuple[Draft, str], other: tuple[Draft, str]) -> bool:
+    """An integer too wide for the target's integers can refer only to values that its parent's column holds."""
+    (child, name), (parent, parent_name) = own, other
+    old, new = child.columns[name], parent.columns[parent_name]
+    was_integer = child.chosen.table.column(name).type.kind is Kind.INTEGER
+    follows = was_integer and old.type.kind is not Kind.INTEGER and new.type.kind is Kind.INTEGER
+    if follows and not child.keeps_definition and name not in child.mapped:
+        child.columns[name] = replace(old, type=new.type, native=new.native)
+        return True
+    return False
 
 
 def foreign_keys(child: Draft, drafts: Drafts) -> list[ForeignKey]:

@@ -2,11 +2,13 @@
 
 import re
 import time
+from collections import Counter
 from pathlib import Path
 
 from haulage.engines.dialect import short_hash
 from haulage.engines.interface import Action, Remark
 from haulage.errors import HaulageError
+from haulage.text import counted
 from haulage.transfer.connections import Side
 from haulage.transfer.crew import Crew
 from haulage.transfer.plan import TablePlan
@@ -28,6 +30,7 @@ class TableLoad:
         self._result = result
         self._rejects = rejects
         self._picked = 0
+        self._nulled: Counter[str] = Counter()
         self._is_finished = False
 
     def steps(self, parts: list[str | None], kept: dict[str, int]) -> Steps:
@@ -49,6 +52,9 @@ class TableLoad:
             yield [Order(one, self._written) for one in slices if one.id not in kept]
         if not self._is_finished:
             yield [Order(FinishTable(self._target.engine, table.load, result.rows), self._finished)]
+        result.notes += [
+            f"{counted(count, 'unfit value')} of {name} became NULL" for name, count in self._nulled.items()
+        ]
         result.ended = time.time()
 
     def _changes(self) -> Steps:
@@ -75,7 +81,8 @@ class TableLoad:
         result, tally = self._result, written.tally
         result.rows += written.rows
         result.bytes += written.bytes
-        result.nulled += tally.nulled
+        result.nulled += tally.nulled.total()
+        self._nulled += tally.nulled
         self._picked += written.picked
         if not self._crew.workers.is_local:
             self._crew.observer.advanced(result.target, written.rows)

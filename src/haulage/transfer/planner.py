@@ -9,7 +9,7 @@ from haulage.errors import UsageError
 from haulage.job.mappings import RuleSet
 from haulage.job.model import CopyingMode, ExistingTables, Options, UnfitValues
 from haulage.schema import Column, Kind, Table, TableName
-from haulage.transfer import links
+from haulage.transfer import drift, links
 from haulage.transfer.column_types import ColumnTypes
 from haulage.transfer.definitions import Carrier, origin_of
 from haulage.transfer.links import Draft
@@ -91,6 +91,10 @@ class Planner:
         table = self._kept_table(draft) if draft.keeps_definition else self._new_table(draft, drafts)
         by_name = {column.name: column for column in table.columns}
         draft.columns = {old: by_name[column.name] for old, column in draft.columns.items()}
+        if draft.existing and not dialect.records_origin:
+            draft.notes += (
+                drift.outgrown(draft) if draft.keeps_definition else drift.lost(draft.existing, table, dialect)
+            )
         origin = origin_of(draft, drafts, self._default_rules) if dialect.records_origin else table
         if draft.chosen.entry.options and not dialect.takes_table_options:
             draft.notes.append(f"its Options are ignored, since {dialect.title} has no such table options")

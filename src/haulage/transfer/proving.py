@@ -32,11 +32,11 @@ def compare_tables(
         result = results[table.name]
         result.started = result.started or time.time()
         yield from verify_table(crew, table.onto(stored.get(table.name)), side, stored.get(table.name), result)
-        result.ended = result.ended or time.time()
 
     for table, error in drive(((table, steps(table)) for table in largest_first(tables)), crew.workers):
         crew.observer.ended(str(table.name))
         result = results[table.name]
+        result.ended = result.ended or time.time()
         if error:
             crew.observer.failed(error)
             result.errors.append(f"Not verified. {describe_error(error)}")

@@ -1,11 +1,13 @@
 """Converts batches, and does with unfit values what the job says."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from haulage.engines.interface import Action
 from haulage.errors import HaulageError
 from haulage.job.model import UnfitValues
 from haulage.transfer.plan import ColumnPlan, TablePlan
@@ -18,7 +20,8 @@ _SHOWN_CHARACTERS = 80
 
 @dataclass
 class Tally:
-    nulled: int = 0
+    nulled: Counter[str] = field(default_factory=Counter)
+    """By column."""
     rejected: int = 0
     rejects: Spool = field(default_factory=Spool)
     """One line of JSON for each rejected row."""
@@ -56,21 +59,20 @@ def convert(table: TablePlan, batch: pa.RecordBatch, tally: Tally) -> pa.RecordB
         for unfit in found:
             policy = policy_of(table, column)
             if policy is UnfitValues.FAIL:
-                raise HaulageError(f"{describe_unfit(table, batch, column, unfit)}. {_remedy(column)}")
+                raise HaulageError(f"{describe_unfit(table, batch, column, unfit)}. {_remedy(table, column)}")
             (nulled if policy is UnfitValues.NULL else rejected).append((column, unfit))
     converted = pa.record_batch(arrays, [column.target.name for column in table.columns])
-    if not rejected:
-        tally.nulled += sum(unfit.rows.true_count for _, unfit in nulled)
-        return converted
-    kept = pc.invert(_write_rejects(batch, rejected, tally))
-    tally.nulled += sum(pc.and_(unfit.rows, kept).true_count for _, unfit in nulled)
-    return converted.filter(kept)
+    kept = pc.invert(_write_rejects(batch, rejected, tally)) if rejected else None
+    for column, unfit in nulled:
+        tally.nulled[column.source.name] += (unfit.rows if kept is None else pc.and_(unfit.rows, kept)).true_count
+    return converted if kept is None else converted.filter(kept)
 
 
-def _remedy(column: ColumnPlan) -> str:
+def _remedy(table: TablePlan, column: ColumnPlan) -> str:
     policies = "Reject, since this column cannot be NULL" if column.on_unfit is UnfitValues.NULL else "Null or Reject"
-    mapping = f"{column.source.native.partition('(')[0]}=text"
-    return f"Fix the value, choose another type with DataTypeMapping (such as {mapping}), or set UnfitValues to {policies}."
+    mapping = f"choose another type with DataTypeMapping (such as {table.source.name.name}.{column.source.name}=text)"
+    change = mapping if table.load.action is Action.REPLACE else "alter the target's column or replace the table"
+    return f"Fix the value, {change}, or set UnfitValues to {policies}."
 
 
 def _write_rejects(batch: pa.RecordBatch, found: list[tuple[ColumnPlan, Unfit]], tally: Tally) -> pa.Array:

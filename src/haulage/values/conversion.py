@@ -99,6 +99,8 @@ class Conversion:
             return (array if array.type in (pa.binary(), pa.binary(16)) else to_text(array)).cast(arrow)
         if kind in NESTED:
             return array.cast(arrow)
+        if kind is Kind.INTERVAL and self.source.kind is Kind.TIME:
+            return intervals.from_clock(to_text(array))
         if arrow == pa.string() and kind is not Kind.DECIMAL:
             return to_text(array)
         if array.type == arrow and not (is_text(array) and (self.source != self.target or not self.source_enforced)):

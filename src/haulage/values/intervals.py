@@ -22,5 +22,10 @@ def parts(text: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
     return total(years, 12, months), days.cast(pa.int64()), pc.add(whole, seconds.cast(_SECONDS)).cast(_SECONDS)
 
 
+def from_clock(text: pa.Array) -> pa.Array:
+    """Takes times such as MySQL's -838:59:59."""
+    return pc.replace_substring_regex(text, r"^(-?)(\d+):(\d\d):(\d\d(?:\.\d+)?)$", r"PT\1\2H\1\3M\1\4S")
+
+
 def spell(months: pa.Array, days: pa.Array, seconds: pa.Array) -> pa.Array:
     return concatenate("P", to_text(months), "M", to_text(days), "DT", to_text(seconds), "S")

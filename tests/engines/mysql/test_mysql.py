@@ -1,3 +1,5 @@
+from datetime import time, timedelta
+
 import pytest
 
 import haulage
@@ -89,7 +91,7 @@ def test_a_reader_without_the_lock_right_and_a_table_without_snapshots(pair):
         f"CREATE TABLE t (v int) ENGINE = MyISAM; GRANT SELECT ON {source.name}.* TO {user}@'127.0.0.1' IDENTIFIED BY 'reader-pw'"
     )
     source.block["MySQL"] |= {"Username": user, "Password": "reader-pw"}
-    assert "not read at one point in time: t can change" in copy(source, target, Workers=2).warnings[0]
+    assert "not read at one point in time: t can change" in copy(source, target, Workers=2).warnings[-1]
 
 
 def test_tls_and_a_server_that_takes_no_files(new_database):
@@ -113,3 +115,53 @@ def test_tls_and_a_server_that_takes_no_files(new_database):
         copy(source, target)
         copy(target, back := new_database("sqlite"))
         assert target.rows("t") == back.rows("t") == source.rows("t")
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+@pytest.mark.parametrize("engine", ["mysql", "mysql9"])
+def test_a_definition_keeps_its_emoji_and_its_question_marks(new_database, engine, rows):
+    source, target = new_database(engine), new_database("postgres")
+    source.execute("""CREATE TABLE t (a varchar(9) DEFAULT 'é😀', b varchar(9) NOT NULL DEFAULT '😀?',
+        c enum('😀', 'x') DEFAULT '😀',
+        d varchar(5) NOT NULL DEFAULT '????', e text DEFAULT ('ü😀'), é varchar(3) DEFAULT 'x', CHECK (é <> 'ß😀'))""")
+    for _ in range(rows):
+        source.execute("INSERT INTO t () VALUES ()")
+    copy(source, target)
+    target.execute("INSERT INTO t DEFAULT VALUES")
+    assert target.rows("t") == [("é😀", "😀?", "😀", "????", "ü😀", "x")] * (rows + 1)
+    with pytest.raises(Exception, match="check constraint"):
+        target.execute("UPDATE t SET é = 'ß😀'")
+
+
+@pytest.mark.parametrize("engine", ["postgres", "sqlite"])
+def test_an_unsigned_identity_goes_on_counting(new_database, engine):
+    source, target = new_database("mysql"), new_database(engine)
+    source.execute("""CREATE TABLE a (id bigint unsigned AUTO_INCREMENT PRIMARY KEY, v int);
+        CREATE TABLE b (id bigint unsigned PRIMARY KEY, FOREIGN KEY (id) REFERENCES a (id));
+        CREATE TABLE c (id bigint unsigned, FOREIGN KEY (id) REFERENCES b (id));
+        INSERT INTO a VALUES (7, 1); INSERT INTO b VALUES (7); INSERT INTO c VALUES (7)""")
+    assert [table.notes for table in copy(source, target).tables] == [[], [], []]
+    target.execute("INSERT INTO a (v) VALUES (2)")
+    assert (sorted(target.rows("a")), target.rows("c")) == ([(7, 1), (8, 2)], [(7,)])
+    source.execute("INSERT INTO a VALUES (9223372036854775808, 3)")
+    assert "column id" in haulage.run(job(source, target), replace=True).errors[0]
+
+
+@pytest.mark.parametrize("engine", ["postgres", "duckdb"])
+def test_a_time_can_become_an_interval(new_database, engine):
+    source, target = new_database("mysql"), new_database(engine)
+    source.execute("""CREATE TABLE t (long_one time(1), short_one time(1), kept time);
+        INSERT INTO t VALUES ('-100:00:01.5', '09:30:00.5', '01:00')""")
+    assert haulage.run(job(source, target, DataTypeMapping="T.*_one=interval"), verify=True).ok
+    assert target.rows("t") == [(-timedelta(hours=100, seconds=1.5), timedelta(hours=9.5, seconds=0.5), time(1))]
+
+
+def test_the_summary_tells_of_a_key_that_ignored_case_and_of_hidden_objects(new_database):
+    source, target = new_database("mysql"), new_database("postgres")
+    source.execute(f"""CREATE TABLE t (email varchar(9) COLLATE utf8mb4_general_ci UNIQUE);
+        CREATE USER narrow@'127.0.0.1' IDENTIFIED BY '{harness.PASSWORD}'; GRANT SELECT
+            ON {source.name}.* TO narrow@'127.0.0.1'""")
+    result = copy(source, target)
+    assert "the key on email ignores letter case" in " ".join(result.tables[0].notes) and not result.warnings
+    source.block["MySQL"]["Username"] = "narrow"
+    assert "without the TRIGGER right" in copy(source, target).warnings[0]

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from haulage.engines.interface import WORK_PREFIX
 from haulage.engines.mysql.dialect import MYSQL
+from haulage.engines.mysql.emoji import Recovery
 from haulage.engines.mysql.session import MySqlSession
 from haulage.engines.sql.catalog_rows import by_first
 from haulage.schema import Check, Column, ForeignKey, Identity, Index, IndexPart, Kind, Table, TableName
@@ -47,7 +49,13 @@ def other_objects(session: MySqlSession) -> list[str]:
             WHERE table_schema = database() AND table_type IN ('VIEW', 'SEQUENCE')
         UNION ALL SELECT 'routine', routine_name FROM information_schema.routines WHERE routine_schema = database()
         UNION ALL SELECT 'event', event_name FROM information_schema.events WHERE event_schema = database() ORDER BY 1, 2""")
-    return [f"{kind} {name}" for kind, name in rows]
+    rights = " ".join(str(grant).partition(" ON ")[0] for (grant,) in session.query("SHOW GRANTS"))
+    hidden = [
+        f"any {kind} (hidden without the {right} right)"
+        for kind, right, others in (("triggers", "TRIGGER", ""), ("routines", "EXECUTE", "|ROUTINE"))
+        if not re.search(f"ALL PRIVILEGES|{right}{others}", rights)
+    ]
+    return [f"{kind} {name}" for kind, name in rows] + hidden
 
 
 def foreign_keys(session: MySqlSession, *, inbound: bool = False) -> dict[TableName, list[ForeignKey]]:
@@ -159,17 +167,17 @@ def describe(session: MySqlSession, names: Sequence[TableName]) -> list[Table]:
             notes=tuple(notes),
             hint=storage or "",
         )
-        tables.append(table)
+        tables.append(Recovery(session, table).table())
     return tables
 
 
 def _unescaped(session: MySqlSession, expression: str) -> str:
-    """MySQL shows an expression with its quotes escaped and its strings marked with their character set."""
-    return (
-        expression
-        if session.is_mariadb
-        else re.sub(r"\b_(?:utf8\w*|latin1|ascii)(?=')", "", re.sub(r"\\(.)", r"\1", expression))
-    )
+    """MySQL shows an expression with escaped quotes, with each string's character set, and byte by byte."""
+    if session.is_mariadb:
+        return expression
+    with suppress(UnicodeError):
+        expression = expression.encode("latin-1").decode()
+    return re.sub(r"\b_(?:utf8\w*|latin1|ascii)(?=')", "", re.sub(r"\\(.)", r"\1", expression))
 
 
 def _column(

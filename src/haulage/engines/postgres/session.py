@@ -43,7 +43,7 @@ def address(settings: PostgresSettings) -> str:
 class PostgresSession(Session):
     def __init__(self, settings: PostgresSettings, log: SqlLog, *, read_only: bool) -> None:
         super().__init__(log)
-        self._loop = PrivateLoop()
+        self._loop, self._address = PrivateLoop(), address(settings)
         # A slice need not wait for the disk: its marker is lost only together with its rows.
         mode = {"default_transaction_read_only": "on"} if read_only else {"synchronous_commit": "off"}
         try:
@@ -76,7 +76,10 @@ class PostgresSession(Session):
         if isinstance(error, asyncpg.PostgresError):
             state = error.sqlstate or ""
             cause = Cause.TRANSIENT if state.startswith("08") else _CAUSES.get(state, Cause.OTHER)
-            parts = (error.args[0], getattr(error, "detail", None), getattr(error, "context", None))
+            remedy = (
+                f"Grant that right to the job's user on {self._address}" if "permission denied" in str(error) else None
+            )
+            parts = (error.args[0], getattr(error, "detail", None), getattr(error, "context", None), remedy)
             return EngineError(". ".join(str(part).rstrip(".") for part in parts if part), cause)
         if isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError):
             return EngineError(f"The connection to PostgreSQL was lost: {error}", Cause.TRANSIENT)

@@ -49,7 +49,20 @@ class PostgresTarget(SqlTarget):
 
     def refusals(self, loads: Sequence[Load]) -> list[str]:
         replaced = [load for load in loads if load.existing and load.action is Action.REPLACE]
-        return dependents.obstacles(self.session, replaced) if replaced else []
+        return self._lacking_rights(loads) + (dependents.obstacles(self.session, replaced) if replaced else [])
+
+    def _lacking_rights(self, loads: Sequence[Load]) -> list[str]:
+        """Even a table that is changed in place has its staging beside it."""
+        schemas = ", ".join(map(POSTGRES.literal, sorted({load.staging.schema for load in loads})))
+        rows = self.session.query(f"""
+            SELECT current_user, CASE WHEN n.oid IS NULL THEN 'DATABASE ' || quote_ident(current_database())
+                ELSE 'SCHEMA ' || quote_ident(wanted) END
+            FROM unnest(ARRAY[{schemas}]::text[]) wanted LEFT JOIN pg_namespace n ON nspname = wanted
+            WHERE NOT coalesce(has_schema_privilege(n.oid, 'CREATE'), has_database_privilege(current_database(), 'CREATE'))""")
+        return [
+            f"The target's user {user} may not create tables. It needs GRANT CREATE ON {place} TO {POSTGRES.quote(user)}."
+            for user, place in dict.fromkeys(rows)
+        ]
 
     def insert(self, load: Load, batches: Iterator[Any]) -> None:
         sent = 0

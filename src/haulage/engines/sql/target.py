@@ -160,7 +160,8 @@ class SqlTarget(SqlConnection, Target):
                     continue
                 if step.optional is None or error.cause is Cause.TRANSIENT:
                     raise
-                remarks.append(Remark(load.table.name, f"{step.optional} is not carried: {error}"))
+                reason = str(error).replace(load.staging.name, load.table.name.name)
+                remarks.append(Remark(load.table.name, f"{step.optional} is not carried: {reason}"))
         return remarks
 
     def run_atomically(self, statements: Sequence[str]) -> None:

@@ -1,0 +1,61 @@
+"""Finds again the emoji of a definition. The information schema has three bytes for a character, and shows `?`."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from haulage.engines.mysql.dialect import MYSQL
+from haulage.engines.mysql.session import MySqlSession
+from haulage.schema import Column, Table
+
+_CONSTANT = re.compile(r"'(?:[^'\\]|''|\\.)*'", re.DOTALL)
+_FOUR_MARKS = re.escape("????")
+
+
+class Recovery:
+    def __init__(self, session: MySqlSession, table: Table) -> None:
+        self._session = session
+        self._table = table
+        self._remarks: list[str] = []
+
+    def table(self) -> Table:
+        table = self._table
+        if table.is_view:
+            return replace(table, columns=tuple(map(self._typed, table.columns)))
+        columns = tuple(
+            replace(self._typed(column), default=self._default(column), generated=self._expression(column.generated))
+            if "?" in f"{column.native} {column.default} {column.generated}"
+            else column
+            for column in table.columns
+        )
+        checks = tuple(replace(check, expression=self._expression(check.expression) or "") for check in table.checks)
+        return replace(table, columns=columns, checks=checks, remarks=(*table.remarks, *self._remarks))
+
+    @cached_property
+    def _definition(self) -> str:
+        return str(self._session.query(f"SHOW CREATE TABLE {MYSQL.qualified(self._table.name)}")[0][1])
+
+    def _expression(self, text: str | None) -> str | None:
+        if not text or "????" not in text:
+            return text
+        pattern = re.escape(text).replace(_FOUR_MARKS, f"(?:{_FOUR_MARKS}|[\U00010000-\U0010ffff])")
+        return found[0] if (found := re.search(pattern, self._definition)) else text
+
+    def _default(self, column: Column) -> str | None:
+        if not column.default or "?" not in column.default or not _CONSTANT.fullmatch(column.default):
+            return self._expression(column.default)
+        name = MYSQL.quote(column.name)
+        any_row = f"(SELECT 1) one LEFT JOIN (SELECT {name} FROM {MYSQL.qualified(self._table.name)} LIMIT 1) t ON TRUE"
+        if (value := self._session.value(f"SELECT DEFAULT(t.{name}) FROM {any_row}")) is not None:
+            return MYSQL.literal(value) if isinstance(value, str) else column.default
+        # MySQL tells no default of an empty table that way, but writes one with an emoji in hexadecimal.
+        found = re.search(rf"^ +{re.escape(name)} .* DEFAULT 0x([0-9A-F]+)", self._definition, re.MULTILINE)
+        return MYSQL.literal(bytes.fromhex(found[1]).decode(errors="replace")) if found else column.default
+
+    def _typed(self, column: Column) -> Column:
+        """No statement shows the labels as they are."""
+        if "?" not in column.native or not (column.collation or "utf8mb4").startswith(("utf8mb4", "utf16", "utf32")):
+            return column
+        self._remarks.append(f"{column.name} is taken as text: MySQL does not tell a ? in a label from an emoji")
+        native = f"varchar({len(column.native)})"
+        return replace(column, type=MYSQL.parse_type(native), native=native)
