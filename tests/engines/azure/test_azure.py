@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pyarrow.parquet as pq
 import pytest
 import requests
+from azure.storage.blob import BlobClient
 from pydantic import SecretStr
 
 import haulage
@@ -96,6 +97,21 @@ def test_a_file_goes_up_in_blocks_and_shows_only_when_whole(store, monkeypatch):
     [stored] = store.files("t")
     with pickle.loads(pickle.dumps(store)).open(stored) as opened:
         assert opened.read_at(10, 4000) == content[4000:4010]
+
+
+def test_a_file_comes_down_in_ranges(store, monkeypatch):
+    monkeypatch.setattr(azure, "_READ_AHEAD_BYTES", 1000)
+    store.write_once("f", content := os.urandom(5000))
+    download, lengths = BlobClient.download_blob, []
+
+    def watched(*arguments, **keywords):
+        lengths.append((stream := download(*arguments, **keywords)).size)
+        return stream
+
+    monkeypatch.setattr(BlobClient, "download_blob", watched)
+    with store.open(store.files()[0]) as opened:
+        assert b"".join(opened.read(250) for _ in range(20)) == content
+    assert lengths == [1000] * 5
 
 
 def test_a_file_that_changes_is_not_read(store):

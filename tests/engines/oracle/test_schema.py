@@ -6,6 +6,7 @@ import pytest
 import haulage
 from haulage.engines.oracle import catalog
 from haulage.engines.oracle.dialect import ORACLE
+from haulage.schema import Column, types
 from haulage.transfer.defaults import common_default
 from tests.conformance.test_schema import SHOP
 from tests.harness import copy, free_port, job
@@ -97,3 +98,12 @@ def test_a_plan_needs_no_connection(shop):
     result = haulage.run({"Source": shop.block, "Target": target}, dry_run=True)
     script = (result.logs / "sql.log").read_text()
     assert "EMAIL VARCHAR2(40 CHAR) NOT NULL" in script and "REFERENCES SCOTT.CUSTOMER (ID)" in script
+
+
+def test_a_check_that_reads_like_not_null_is_kept_where_the_column_allows_null():
+    columns = [Column("A", types.INT16, "NUMBER(4)", nullable=False), Column("B", types.INT16, "NUMBER(4)")]
+    constraints = [
+        {"constraint_type": "C", "constraint_name": f"HAS_{name}", "search_condition": f'"{name}" IS NOT NULL'}
+        for name in "AB"
+    ]
+    assert [check.name for check in catalog._checks(constraints, columns)] == ["HAS_B"]

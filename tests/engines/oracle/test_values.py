@@ -119,3 +119,22 @@ def test_text_keys_compare_equal_across_collations(oracle, new_database):
     oracle.execute("UPDATE t SET v = 2 WHERE k = '_c'")
     [table] = haulage.verify(job(source, oracle)).tables
     assert [one.key for one in table.comparison.examples] == [{"k": "_c"}]
+
+
+@pytest.mark.parametrize(
+    ("native", "given", "bound", "refused"),
+    [
+        ("INTERVAL YEAR(4) TO MONTH", ["P14M0DT0S", "P-14M0DT0S", None], ["1-2", "-1-2", None], "P1M1DT0S"),
+        (
+            "INTERVAL DAY(9) TO SECOND(3)",
+            ["P0M999999999DT7384.5S", "P0M1DT-86400.001S", None],
+            ["999999999 02:03:04.500000000", "-0 00:00:00.001000000", None],
+            "P0M0DT0.0001S",
+        ),
+    ],
+)
+def test_intervals_are_bound_as_oracle_spells_them(native, given, bound, refused):
+    columns = [Column("v", ORACLE.parse_type(native), native)]
+    assert writing.bindable(pa.record_batch({"v": given}), columns)["v"].to_pylist() == bound
+    with pytest.raises(haulage.errors.HaulageError, match="holds an interval"):
+        writing.bindable(pa.record_batch({"v": [refused]}), columns)

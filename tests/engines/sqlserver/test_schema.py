@@ -7,14 +7,14 @@ import haulage
 from haulage.engines.interface import Selection
 from haulage.engines.sqlserver import SqlServerSettings
 from haulage.schema import TableName
-from tests.conformance.test_schema import SHOP
+from tests.conformance import test_schema as conformance
 from tests.harness import copy, job
 
 
 @pytest.fixture
 def shop(new_database):
     database = new_database("postgres")
-    database.execute(SHOP)
+    database.execute(conformance.SHOP)
     return database
 
 
@@ -54,18 +54,12 @@ def test_the_target_behaves_like_the_source(shop, server, new_database, twice):
     assert {"customer_pkey", "customer_tier_check", "sale_customer_id_fkey"} <= names
 
 
-@pytest.mark.parametrize(
-    "options", [{"ExistingTables": "Truncate"}, {"DataCopyingMode": "Delta"}, {"DataCopyingMode": "Sync"}]
-)
-def test_an_identity_moves_on_in_every_mode(shop, server, options):
-    copy(shop, server)
-    shop.execute(
-        "ALTER TABLE customer ALTER id RESTART WITH 500; INSERT INTO customer (email) VALUES ('b'), "
-        "('gone'); DELETE FROM customer WHERE id = 501"
-    )
-    copy(shop, server, **options)
-    server.execute("INSERT INTO customer (email) VALUES ('c')")
-    assert server.query("SELECT id FROM customer WHERE email = 'c'") == [(502,)]
+@pytest.fixture
+def target(server):
+    return server
+
+
+test_an_identity_moves_on_in_every_mode = conformance.test_an_identity_moves_on_in_every_mode
 
 
 def test_orphans_arrive_and_are_listed(shop, server):
@@ -191,3 +185,18 @@ def test_a_failed_append_does_not_hinder_other_tables(server, new_database):
     result = haulage.run(job(source, server, ExistingTables="Append"))
     assert {table.target: table.ok for table in result.tables} == {"dbo.a": False, "dbo.b": True}
     assert server.rows("a") == server.rows("b") == [(1,)]
+
+
+def test_a_disabled_key_that_points_at_a_replaced_table_stays_disabled(server, new_database):
+    source = new_database("sqlite")
+    source.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    copy(source, server)
+    server.execute(
+        "CREATE TABLE mine (t_id bigint)",
+        "ALTER TABLE mine ADD CONSTRAINT resting FOREIGN KEY (t_id) REFERENCES t (id)",
+        "ALTER TABLE mine NOCHECK CONSTRAINT resting",
+        "INSERT INTO mine VALUES (9)",
+    )
+    copy(source, server, ExistingTables="Replace")
+    sql = "SELECT name, is_disabled FROM sys.foreign_keys WHERE referenced_object_id = OBJECT_ID('t')"
+    assert server.query(sql) == [("resting", True)]

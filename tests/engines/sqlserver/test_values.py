@@ -148,3 +148,14 @@ def test_a_bulk_copy_that_breaks_off_and_is_repeated_gives_each_row_once(new_dat
     copy(source, target)
     assert failed
     assert (target.tables(), column(target, "id")) == ({"t"}, [1, 2, 3])
+
+
+def test_half_a_character_fails_its_table_and_a_stored_replacement_does_not(new_database):
+    source, target = new_database("sqlserver"), new_database("sqlite")
+    for table, units in (("half", "41003DD84200"), ("whole", "4100FDFF4200")):
+        source.execute(
+            f"CREATE TABLE {table} (v nvarchar(9))", f"INSERT INTO {table} VALUES (CONVERT(nvarchar(9), 0x{units}))"
+        )
+    [error] = haulage.run(job(source, target)).errors
+    assert "Column v holds half of a character" in error
+    assert (target.tables(), target.rows("whole")) == ({"whole"}, [("A\ufffdB",)])

@@ -1,5 +1,6 @@
 -- The DBC views that haulage reads, over PostgreSQL's catalog and what `fake_driver` notes of each declaration.
 CREATE SCHEMA dbc;
+CREATE COLLATION dbc.ignoring_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE dbc.declared (
     relation oid, name text, code text, length int, digits int, fraction int, chartype int, letter_case text, preset text);
 CREATE TABLE dbc.rights (relation oid, grantee text, code text);

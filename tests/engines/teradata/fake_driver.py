@@ -112,14 +112,18 @@ class Connection:
 
     @contextmanager
     def request(self):
-        """In ANSI mode an error undoes only its own request."""
+        """In ANSI mode an error undoes only its own request, but a lock that is refused ends the transaction."""
         if self.after_ddl:
             raise RefusedError(3722, "Only a COMMIT WORK or null statement is legal after a DDL Statement.")
         if not self.autocommit and not self.in_transaction:
             self.backend.execute("BEGIN")
             self.in_transaction = True
-        with self.backend.transaction():
-            yield
+        try:
+            with self.backend.transaction():
+                yield
+        except psycopg.errors.LockNotAvailable:
+            self.rollback()
+            raise
 
 
 class Cursor:

@@ -72,7 +72,8 @@ def column(text, is_ansi):
     chartype = (2 if is_unicode else 1) if code[0] == "C" else 0
     shown = preset and preset[1].replace("CURRENT_TIMESTAMP", "Current TimeStamp")
     plain = unquoted(name) if name[0] == '"' else name.lower()
-    return f"{name} {spelled.format(group)}{rest}", Declared(
+    collation = " COLLATE dbc.ignoring_case" * (case == "N" and code in ("CF", "CV"))
+    return f"{name} {spelled.format(group)}{collation}{rest}", Declared(
         plain, code, length, digits, fraction, chartype, case, shown
     )
 
@@ -106,7 +107,7 @@ def common(sql):
     def check(part):
         if found := re.search(_FOREIGN, part):
             raise RefusedError(3706, f"Syntax error: expected something in place of {found[0]}.")
-        return part.replace("(NOT CASESPECIFIC)", "")
+        return part.replace("(NOT CASESPECIFIC)", "").replace("(CASESPECIFIC)", 'COLLATE "C"')
 
     return re.sub(r"'([0-9A-Fa-f]*)'XB", r"decode('\1', 'hex')", outside_literals(sql, check))
 

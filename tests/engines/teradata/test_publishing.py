@@ -9,6 +9,7 @@ from haulage.engines.errors import EngineError
 from haulage.engines.teradata.session import TeradataSession
 from haulage.engines.teradata.target import TeradataTarget
 from haulage.job.reading import read_job
+from haulage.schema import TableName
 from tests.harness import copy, job
 
 
@@ -116,3 +117,41 @@ def test_orphans_arrive_and_are_listed(source, teradata):
     result = haulage.run(job(source, teradata, [{"Name": "boss", "Where": "id > 1"}, "task"]), replace=True)
     assert "1 row with no parent in" in result.errors[0] and "boss_id = 1" in result.errors[0]
     assert (teradata.rows("boss"), teradata.rows("task")) == ([], [(1, 0)])
+
+
+def test_a_run_keeps_its_tables_after_it_is_refused_another(teradata):
+    engine = read_job(job(teradata, teradata)).job.target.settings.engine()
+    one, other = (TableName(teradata.name, name) for name in ("one", "other"))
+    with engine.target() as first, engine.target() as second:
+        assert (first.claim([one]), second.claim([other])) == ([], [])
+        assert first.claim([other]) == [other]
+        assert second.claim([one]) == [one]
+
+
+@pytest.mark.parametrize(("is_made", "age"), [(False, 0), (True, 1)])
+def test_ctrl_c_at_the_commit_point_leaves_what_a_repair_would(source, teradata, monkeypatch, is_made, age):
+    rename = TeradataTarget.rename
+
+    def stopping(target, table, new):
+        if is_made or "_due_" not in new.name:
+            rename(target, table, new)
+        if "_due_" in new.name:
+            raise KeyboardInterrupt
+
+    source.execute("UPDATE boss SET age = 1; UPDATE task SET age = 1")
+    monkeypatch.setattr(TeradataTarget, "rename", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        haulage.run(job(source, teradata), replace=True)
+    assert ages(teradata) == {age}
+
+
+def test_a_swap_is_finished_though_a_table_that_pointed_at_it_is_gone(source, teradata, monkeypatch):
+    def kill(*arguments):
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(TeradataTarget, "_finish", kill)
+        copy(source, teradata, ["boss"], ExistingTables="Replace")
+    teradata.execute("DROP TABLE task")
+    with read_job(job(source, teradata)).job.target.settings.engine().target() as target:
+        assert "was finished" in target.repair()[0]

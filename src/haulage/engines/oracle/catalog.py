@@ -9,10 +9,12 @@ from typing import Any
 from haulage.engines.interface import WORK_PREFIX
 from haulage.engines.oracle.dialect import ORACLE
 from haulage.engines.oracle.session import OracleSession
+from haulage.engines.sql.catalog_rows import by_first
 from haulage.schema import Check, Column, ForeignKey, Identity, Index, IndexPart, Kind, Table, TableName, types
 
 Record = dict[str, Any]
 _PER_LIST = 1000
+_OTHER_KINDS = ("VIEW", "MATERIALIZED VIEW", "SEQUENCE", "SYNONYM", "FUNCTION", "PROCEDURE", "PACKAGE", "TYPE")
 _SIZED = ("VARCHAR2", "NVARCHAR2", "CHAR", "NCHAR")
 _RESULT_TYPES = {
     "VARCHAR": "VARCHAR2",
@@ -72,15 +74,27 @@ def is_working(name: TableName) -> bool:
     return name.name.startswith(WORK_PREFIX)
 
 
+def relations(session: OracleSession) -> dict[TableName, bool]:
+    """The default schema is copied, unless it is Oracle's own or has no tables, as an account for reading has none."""
+    found = {name: kind == "TABLE" for name, kind in objects(session, ("TABLE", "VIEW")) if not is_working(name)}
+    schemas, own = {*user_schemas(session)}, session.schema
+    if own in schemas and any(name.schema == own and is_table for name, is_table in found.items()):
+        schemas = {own}
+    return {name: is_table and name.schema in schemas for name, is_table in found.items()}
+
+
+def other_objects(session: OracleSession) -> list[str]:
+    schemas = {name.schema for name, is_copied in relations(session).items() if is_copied}
+    return [f"{kind.lower()} {name}" for name, kind in objects(session, _OTHER_KINDS) if name.schema in schemas]
+
+
 def describe(session: OracleSession, names: Sequence[TableName]) -> list[Table]:
     stored, columns = about(session, "all_tables", names), about(session, "all_tab_cols", names)
     comments, column_comments = about(session, "all_tab_comments", names), about(session, "all_col_comments", names)
     constraints, identities = about(session, "all_constraints", names), about(session, "all_tab_identity_cols", names)
     key_columns, indexes = about(session, "all_cons_columns", names), _indexes(session, names)
     triggers = about(session, "all_triggers", names, "table_owner")
-    links = dict.fromkeys(names, ()) | _by_child(
-        foreign_keys(session, [row for rows in constraints.values() for row in rows])
-    )
+    links = by_first(foreign_keys(session, [row for rows in constraints.values() for row in rows]))
     tables = []
     for name in names:
         said = {row["column_name"]: row["comments"] for row in column_comments[name]}
@@ -106,8 +120,8 @@ def describe(session: OracleSession, names: Sequence[TableName]) -> list[Table]:
                 ORACLE.name,
                 described,
                 (*keys, *(index for index in indexes[name] if index.name not in taken)),
-                tuple(links[name]),
-                tuple(filter(None, map(_check, active))),
+                tuple(key for (key,) in links[name]),
+                _checks(active, described),
                 next((row["comments"] for row in comments[name]), None),
                 is_view=not size,
                 estimated_rows=rows,
@@ -160,13 +174,6 @@ def foreign_keys(session: OracleSession, constraints: Sequence[Record]) -> list[
         for row, (own, other) in zip(rows, ends, strict=True)
         if columns[other]  # else the user may not see the parent
     ]
-
-
-def _by_child(keys: Iterable[tuple[TableName, ForeignKey]]) -> dict[TableName, Sequence[ForeignKey]]:
-    grouped = defaultdict(list)
-    for child, key in keys:
-        grouped[child].append(key)
-    return dict(grouped)
 
 
 def _in_order(parts: Iterable[Record]) -> tuple[str, ...]:
@@ -243,11 +250,14 @@ def _chosen_name(name: str) -> str:
     return "" if re.fullmatch(r"SYS_C\d+", name) else name
 
 
-def _check(row: Record) -> Check | None:
-    condition = row["search_condition"] if row["constraint_type"] == "C" else None
-    if not condition or re.fullmatch(r'"[^"]+" IS NOT NULL', condition):
-        return None
-    return Check(_chosen_name(row["constraint_name"]), condition)
+def _checks(constraints: Sequence[Record], columns: Sequence[Column]) -> tuple[Check, ...]:
+    """The dictionary lists each NOT NULL among them."""
+    implied = {None, *(f'"{column.name}" IS NOT NULL' for column in columns if not column.nullable)}
+    return tuple(
+        Check(_chosen_name(row["constraint_name"]), row["search_condition"])
+        for row in constraints
+        if row["constraint_type"] == "C" and row["search_condition"] not in implied
+    )
 
 
 def _indexes(session: OracleSession, names: Sequence[TableName]) -> defaultdict[TableName, list[Index]]:

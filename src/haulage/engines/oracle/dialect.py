@@ -22,6 +22,7 @@ _NEED_QUOTES = frozenset(_RESERVED.split())
 _PLAIN_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
 _INTEGER_DIGITS = {16: 4, 32: 9, 64: 18}
 _DIGITS = 38
+_IN_A_KEY = {"CLOB": "VARCHAR2(500)", "BLOB": "RAW(2000)"}
 _TEXT_BYTES = 4000
 _SHORT_BYTES = 2000
 
@@ -29,6 +30,10 @@ _SHORT_BYTES = 2000
 def type_word(column: Column) -> str:
     """The native type in lower case, without its sizes."""
     return re.sub(r"\s*\([^)]*\)", "", column.native).lower()
+
+
+def is_large(column: Column) -> bool:
+    return type_word(column) in LARGE_OBJECTS
 
 
 class OracleDialect(Dialect):
@@ -145,7 +150,7 @@ class OracleDialect(Dialect):
         )
 
     def fit(self, table: Table) -> tuple[Table, list[str]]:
-        table, notes = without_long_keys(table, self, {"CLOB": "VARCHAR2(500)", "BLOB": "RAW(2000)"})
+        table, notes = without_long_keys(table, self, lambda column: _IN_A_KEY.get(column.native.upper()))
         columns, has_identity = [], False
         for column in table.columns:
             if column.identity and has_identity:

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from haulage.engines.oracle.dialect import LARGE_OBJECTS, ORACLE, type_word
+from haulage.engines.oracle.dialect import ORACLE, is_large, type_word
 from haulage.errors import HaulageError
 from haulage.schema import Column, Kind, types
 from haulage.values.carriers import carrier
@@ -40,10 +40,6 @@ def _has_nanoseconds(column: Column) -> bool:
     return column.type.kind in types.TIMESTAMPS and (column.type.size or 0) > 6
 
 
-def _is_large(column: Column) -> bool:
-    return type_word(column) in LARGE_OBJECTS
-
-
 def _in_utc(column: Column) -> str:
     return f"CAST({ORACLE.quote(column.name)} AT TIME ZONE '+00:00' AS TIMESTAMP({column.type.size}))"
 
@@ -56,7 +52,7 @@ def _extras(column: Column) -> list[tuple[str, pa.DataType]]:
             (f"CAST({name} AS TIMESTAMP({column.type.size}))", pa.timestamp("us")),
             (_in_utc(column), pa.timestamp("us")),
         ]
-    return [(f"CASE WHEN {name} IS NULL THEN 0 ELSE 1 END", pa.int8())] if _is_large(column) else []
+    return [(f"CASE WHEN {name} IS NULL THEN 0 ELSE 1 END", pa.int8())] if is_large(column) else []
 
 
 def _expression(column: Column, *, for_arrow: bool) -> str:
@@ -115,7 +111,7 @@ def from_rows(rows: Sequence[tuple[Any, ...]], columns: Sequence[Column]) -> pa.
 def _finished(arrays: list[pa.Array], columns: Sequence[Column]) -> pa.RecordBatch:
     extras, finished = iter(arrays[len(columns) :]), []
     for column, array in zip(columns, arrays, strict=False):
-        if _is_large(column):
+        if is_large(column):
             array = pc.if_else(pc.equal(next(extras), 1), array.fill_null(pa.scalar("").cast(array.type)), array)
         elif column.type.keeps_offset:
             local = pc.replace_substring(to_text(array), " AD", "")

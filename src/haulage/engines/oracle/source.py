@@ -3,80 +3,48 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 
 import pyarrow as pa
 
 from haulage.engines.errors import Cause, EngineError, SnapshotLostError
 from haulage.engines.interface import Selection, Snapshot
 from haulage.engines.oracle import catalog, reading
-from haulage.engines.oracle.dialect import ORACLE
+from haulage.engines.oracle.dialect import ORACLE, is_large
 from haulage.engines.oracle.session import OracleSession
+from haulage.engines.sql.driver_session import capped
 from haulage.engines.sql.row_batches import row_batches
-from haulage.engines.sql.source import SqlSource
+from haulage.engines.sql.source import CatalogSource
 from haulage.errors import HaulageError
 from haulage.schema import Column, Kind, Table, TableName, types
-from haulage.values.batches import joined, rows_per_batch
+from haulage.values.batches import BATCH_BYTES, joined, rows_per_batch
 
-_OTHER_KINDS = ("VIEW", "MATERIALIZED VIEW", "SEQUENCE", "SYNONYM", "FUNCTION", "PROCEDURE", "PACKAGE", "TYPE")
 _POINT_IS_GONE = ("ORA-01555", "ORA-01466")
-_LARGE_OBJECT_BYTES = 64 << 10
+_GUESSED_BYTES = 64 << 10
+_FEWEST_ROWS, _MOST_LARGE_ROWS = 64, 1024
 _ONE_READER = "one connection reads all tables, since this user cannot read Oracle as of a system change number"
-
-
-def _rows_per_fetch(columns: Sequence[Column]) -> int:
-    """Most large objects are short, and each fetch is a round trip."""
-    return max(rows_per_batch(sum(map(_widest, columns))), _FEWEST_ROWS_PER_FETCH)
 
 
 def _widest(column: Column) -> int:
     if column.type.kind in (Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER):
-        return column.type.size or _LARGE_OBJECT_BYTES
+        return column.type.size or _GUESSED_BYTES
     return 48 if column.type.kind is Kind.DECIMAL else 8
 
 
-_FEWEST_ROWS_PER_FETCH = 64
-
-
-class OracleSource(SqlSource):
+class OracleSource(CatalogSource):
     session: OracleSession
+    catalog = catalog
 
     def __init__(self, session: OracleSession) -> None:
         super().__init__(session, ORACLE)
         self._scn: int | None = None
-
-    def location(self) -> str:
-        return self.session.location()
-
-    def _copied_schemas(self, tables: Sequence[TableName]) -> set[str]:
-        """The default schema, unless that is Oracle's own or has no tables, as an account made for reading has none."""
-        schemas, own = {*catalog.user_schemas(self.session)}, self.session.schema
-        return {own} if own in schemas and any(name.schema == own for name in tables) else schemas
-
-    def names(self) -> dict[TableName, bool]:
-        found = [
-            (name, kind)
-            for name, kind in catalog.objects(self.session, ("TABLE", "VIEW"))
-            if not catalog.is_working(name)
-        ]
-        schemas = self._copied_schemas([name for name, kind in found if kind == "TABLE"])
-        return {name: kind == "TABLE" and name.schema in schemas for name, kind in found}
-
-    def other_objects(self) -> list[str]:
-        schemas = {name.schema for name, is_copied in self.names().items() if is_copied}
-        return [
-            f"{kind.lower()} {name}"
-            for name, kind in catalog.objects(self.session, _OTHER_KINDS)
-            if name.schema in schemas
-        ]
 
     def describe(self, names: Sequence[TableName]) -> list[Table]:
         tables = catalog.describe(self.session, names)
         if tables and self._usable_scn(tables) is None:
             tables[0] = replace(tables[0], remarks=(*tables[0].remarks, _ONE_READER))
         return tables
-
-    def describe_query(self, name: TableName, query: str) -> Table:
-        return catalog.describe_query(self.session, name, query)
 
     def _usable_scn(self, tables: Sequence[Table]) -> int | None:
         """Reading another user's table as of a number needs the FLASHBACK right on it."""
@@ -139,21 +107,37 @@ class OracleSource(SqlSource):
             )
             raise HaulageError(f"{table.name} holds a value that the driver cannot read: {error}.{hint}") from error
 
+    def _rows_per_fetch(self, selection: Selection) -> int:
+        """Each fetch is a round trip, and its size is fixed before the first. So large objects are measured first."""
+        columns = selection.table.columns
+        rows = max(rows_per_batch(sum(_widest(one) for one in columns if not is_large(one))), _FEWEST_ROWS)
+        lengths = [f"NVL(LENGTH({ORACLE.quote(one.name)}), 0)" for one in columns if is_large(one)]
+        if not lengths:
+            return rows
+        rows = min(rows, _MOST_LARGE_ROWS)
+        sql = f"{self.select(selection, [' + '.join(lengths)])} ORDER BY 1 DESC FETCH FIRST {rows} ROWS ONLY"
+        with self._reading(sql, selection.table), self.session.connection.cursor() as cursor:
+            longest = [length for (length,) in cursor.execute(sql)]
+        # One huge row must be held in any case, and need not make every fetch a single row.
+        totals = enumerate(accumulate(longest[1:]), 1)
+        return next((count for count, total in totals if total > 8 * BATCH_BYTES), rows)
+
     def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         columns = selection.table.columns
         sql = self.select(selection, reading.expressions(columns, for_arrow=True))
-        size, schema = _rows_per_fetch(columns), reading.requested_schema(columns)
+        size, schema = self._rows_per_fetch(selection), reading.requested_schema(columns)
         with self._reading(sql, selection.table):
             frames = self.session.connection.fetch_df_batches(sql, size=size, requested_schema=schema)
-            yield from joined(reading.from_frame(frame, columns) for frame in frames if frame.num_rows())
+            yield from capped(joined(reading.from_frame(frame, columns) for frame in frames if frame.num_rows()))
 
     def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         columns = selection.table.columns
         sql = self.select(selection, reading.expressions(columns, for_arrow=False))
+        size, convert = min(self._rows_per_fetch(selection), 4096), partial(reading.from_rows, columns=columns)
         with self._reading(sql, selection.table), self.session.connection.cursor() as cursor:
-            cursor.arraysize = min(_rows_per_fetch(columns), 4096)
+            cursor.arraysize = size
             cursor.execute(sql)
-            yield from row_batches(cursor.fetchmany, lambda rows: reading.from_rows(rows, columns), columns)
+            yield from capped(row_batches(lambda count: cursor.fetchmany(min(count, size)), convert, columns))
 
 
 def _as_of(table: Table, scn: int) -> str:

@@ -22,6 +22,7 @@ _DDL_PATIENCE_SECONDS = 30
 class OracleTarget(CommittingTarget):
     session: OracleSession
     ddl: OracleDdl
+    catalog = catalog
     bulk_path = "direct path load"
     bulk_rows = 10_000
 
@@ -29,9 +30,6 @@ class OracleTarget(CommittingTarget):
         super().__init__(connect, OracleDdl(ORACLE))
         with suppress(EngineError):  # without it, a rename fails at once while anyone writes to the table
             self.session.execute(f"ALTER SESSION SET DDL_LOCK_TIMEOUT = {_DDL_PATIENCE_SECONDS}")
-
-    def location(self) -> str:
-        return self.session.location()
 
     def lock_at_once(self, table: str) -> str:
         return f"LOCK TABLE {table} IN EXCLUSIVE MODE NOWAIT"
@@ -41,9 +39,6 @@ class OracleTarget(CommittingTarget):
 
     def table_names(self) -> list[TableName]:
         return [name for name, _ in catalog.objects(self.session, ("TABLE", "VIEW"))]
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
 
     def filled(self, names: Sequence[TableName]) -> list[TableName]:
         probes = {name: self.ddl.first_rows(f"SELECT 1 FROM {self.ddl.qualified(name)}", 1) for name in names}

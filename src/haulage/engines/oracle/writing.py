@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from haulage.engines.oracle.dialect import LARGE_OBJECTS, ORACLE, type_word
+from haulage.engines.oracle.dialect import LARGE_OBJECTS, ORACLE, is_large, type_word
 from haulage.engines.oracle.session import OracleSession
 from haulage.errors import HaulageError
 from haulage.schema import Column, Kind, TableName
@@ -63,29 +62,38 @@ def _zoned_texts(text: pa.Array) -> pa.Array:
 
 
 def _interval_texts(array: pa.Array, column: Column) -> pa.Array:
-    has_months = "year" in type_word(column)
-    digits = 6 if column.native.upper().endswith("SECOND") else int(column.native[-2]) if not has_months else 0
+    months, days, seconds = intervals.parts(array)
+    seconds = pc.add(seconds, pc.multiply(days, DAY_SECONDS).cast(pa.decimal128(19)))
+    if "year" in type_word(column):
+        amount, is_lost = months, pc.not_equal(seconds, 0)
+        years, rest = _divided(pc.abs(months), 12)
+        spelled = concatenate(to_text(years), "-", to_text(rest))
+    else:
+        digits = 6 if column.native.upper().endswith("SECOND") else int(column.native[-2])
+        amount, is_lost = seconds, pc.or_(pc.not_equal(months, 0), pc.not_equal(seconds, pc.round(seconds, digits)))
+        spelled = _days_and_clock(pc.abs(seconds))
+    if is_lost.true_count:
+        raise HaulageError(f"Column {column.name} holds an interval that {column.native} cannot. Replace the table.")
+    return concatenate(pc.if_else(pc.less(amount, 0), "-", ""), spelled)
 
-    def spell(months: int | None, days: int, seconds: Decimal) -> str | None:
-        if months is None:
-            return None
-        seconds += days * DAY_SECONDS
-        if (seconds if has_months else months) or seconds != round(seconds, digits):
-            raise HaulageError(
-                f"Column {column.name} holds an interval that {column.native} cannot. Replace the table."
-            )
-        if has_months:
-            return f"{'-' * (months < 0)}{abs(months) // 12}-{abs(months) % 12}"
-        whole_days, rest = divmod(abs(seconds), DAY_SECONDS)
-        return f"{'-' * (seconds < 0)}{whole_days} {rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:012.9f}"
 
-    return pa.array(map(spell, *(part.to_pylist() for part in intervals.parts(array))), pa.string())
+def _divided(numbers: pa.Array, by: int) -> tuple[pa.Array, pa.Array]:
+    whole = pc.divide(numbers, by)
+    return whole, pc.subtract(numbers, pc.multiply(whole, by))
+
+
+def _days_and_clock(seconds: pa.Array) -> pa.Array:
+    whole = pc.floor(seconds)
+    days, rest = _divided(whole.cast(pa.int64()), DAY_SECONDS)
+    fraction = pc.subtract(seconds, whole).cast(pa.decimal128(10, 9))
+    nanoseconds = pc.add(pc.multiply(rest, 10**9), pc.multiply(fraction, 10**9).cast(pa.int64()))
+    return concatenate(to_text(days), " ", nanoseconds.cast(pa.time64("ns")).cast(pa.string()))
 
 
 def insert(session: OracleSession, table: TableName, columns: Sequence[Column], rows: pa.Table) -> None:
     # Oracle takes nothing but large objects after the first one that is bound.
-    ordered = sorted(columns, key=lambda column: type_word(column) in LARGE_OBJECTS)
-    large = [column.name for column in columns if type_word(column) in LARGE_OBJECTS]
+    ordered = sorted(columns, key=is_large)
+    large = [column.name for column in columns if is_large(column)]
     for some, empty in _by_empty_objects(rows, large, frozenset()):
         bound = [column.name for column in ordered if column.name not in empty]
         values = [

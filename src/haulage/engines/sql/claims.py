@@ -40,6 +40,8 @@ class TableClaims:
         except EngineError as error:
             if error.cause is not Cause.TRANSIENT:
                 raise
+            # On Teradata the refusal ends the transaction, and with it the locks that were won before.
+            self._holder.execute(*(self._lock(self._ddl.qualified(held)) for held in self._held))
             return False
         self._held.add(token)
         return True

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 _TOKEN = re.compile(
-    r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]|\w+|\s+|.""", re.DOTALL
+    r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]|[\w$\x80-\U0010ffff]+|\s+|.""",
+    re.DOTALL,
 )
 _TABLE_CONSTRAINTS = {"CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN"}
 
@@ -84,7 +85,7 @@ def table_declarations(sql: str) -> Declared:
 def index_declarations(sql: str) -> tuple[list[str], str | None]:
     """The text of each part, and the condition of a partial index."""
     group = next(word for word in words(sql) if word[0] == "(")
-    plain = "".join(" " if token.startswith(("--", "/*")) else token for token in _TOKEN.findall(sql))
-    rest = plain.partition(group)[2].strip()
+    tokens = [" " if token.startswith(("--", "/*")) else token for token in _TOKEN.findall(sql)]
+    rest = "".join(tokens[tokens.index("(") :]).removeprefix(group).strip()
     parts = [re.sub(r"\s+(ASC|DESC)$", "", part, flags=re.IGNORECASE) for part in items(group)]
     return parts, rest[len("WHERE") :].strip() or None

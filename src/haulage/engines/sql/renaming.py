@@ -103,11 +103,12 @@ class RenamingTarget(SqlTarget):
                 if move.old:
                     self.rename(move.old, move.retired)
                 self.rename(move.staging, move.table)
+            self.rename(undo, due)
         except BaseException:
             with suppress(EngineError):  # the note stays, for `repair`
-                self._undo(swap, undo)
+                if self.dialect.table_key(undo) in self._present():
+                    self._undo(swap, undo)
             raise
-        self.rename(undo, due)
         return self._finish(swap, due)
 
     def repair(self) -> list[str]:

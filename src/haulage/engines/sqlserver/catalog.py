@@ -61,6 +61,8 @@ _OTHER_KINDS = {"V": "view", "P": "procedure", "SO": "sequence", "SN": "synonym"
 _OTHER_KINDS |= dict.fromkeys(("FN", "IF", "TF"), "function")
 _INDEX_KINDS = {3: "XML", 4: "spatial", 5: "columnstore", 6: "columnstore", 7: "hash"}
 Row = tuple[Any, ...]
+Link = tuple[TableName, ForeignKey]
+"""A foreign key, with the table that has it."""
 
 
 class Catalog:
@@ -145,10 +147,10 @@ class Catalog:
         parsed = self._dialect.parse_type(native)
         return Column(name, parsed, native, bool(nullable), default, identity, formula, collation)
 
-    def _foreign_keys(self, rows: list[Row], notes: list[str]) -> tuple[ForeignKey, ...]:
+    def _foreign_keys(self, rows: list[Row], notes: list[str], *, disabled: bool = False) -> tuple[ForeignKey, ...]:
         keys = []
         for (name, parent, on_delete, on_update, is_disabled), pairs in by_first(rows, 5).items():
-            if is_disabled or parent not in self._names:
+            if is_disabled != disabled or parent not in self._names:
                 notes.append(f"{'disabled ' * is_disabled}foreign key {name}")
                 continue
             own, others = zip(*pairs, strict=True)
@@ -156,9 +158,14 @@ class Catalog:
             keys.append(ForeignKey(name, own, self._names[parent], others, *actions))
         return tuple(keys)
 
-    def inbound_keys(self, parents: Sequence[TableName]) -> list[tuple[TableName, ForeignKey]]:
+    def inbound_keys(self, parents: Sequence[TableName]) -> tuple[list[Link], list[Link]]:
+        """Those in force, and the disabled ones."""
         found = self.about(_FOREIGN_KEYS.format("referenced_object_id"), parents)
-        return [(child, key) for child, rows in found.items() for key in self._foreign_keys(rows, [])]
+        in_force, disabled = (
+            [(child, key) for child, rows in found.items() for key in self._foreign_keys(rows, [], disabled=state)]
+            for state in (False, True)
+        )
+        return in_force, disabled
 
     def grants(self, names: Sequence[TableName]) -> dict[TableName, list[Row]]:
         """The state, the permission, the column if any, and the grantee."""

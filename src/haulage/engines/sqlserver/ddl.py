@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from haulage.engines.dialect import short_hash
+from haulage.engines.dialect import Dialect, short_hash
 from haulage.engines.interface import Load
 from haulage.engines.sql.ddl import Ddl, Step
-from haulage.schema import Column, Index, Table, TableName
+from haulage.engines.sql.in_place import change_rows
+from haulage.schema import Column, Index, Kind, Table, TableName
 
 
 class SqlServerDdl(Ddl):
@@ -64,6 +65,9 @@ class SqlServerDdl(Ddl):
         table = self.qualified(name)
         changes = ", ".join(f"{self.quote(column)} = s.{self.quote(column)}" for column in columns)
         return f"UPDATE {table} SET {changes} FROM {self.qualified(other)} s WHERE {self.same_key(key, table, 's')}"
+
+    def row_changes(self, load: Load) -> list[str]:
+        return change_rows(_ExactKeys(self.dialect, load.table), load)
 
     def prerequisites(self, load: Load) -> list[str]:
         schema, literal = load.table.name.schema, self.dialect.literal
@@ -137,3 +141,20 @@ class SqlServerDdl(Ddl):
         columns = f" ({self.quote(column)})" if column else ""
         option = " WITH GRANT OPTION" * (state == "W")
         return f"{verb} {permission} ON {self.qualified(table)}{columns} TO {self.quote(grantee)}{option}"
+
+
+class _ExactKeys(SqlServerDdl):
+    """To the server, trailing blanks and zero bytes make no difference, nor as a rule does letter case."""
+
+    def __init__(self, dialect: Dialect, table: Table) -> None:
+        super().__init__(dialect)
+        self._loose = {column.name for column in table.columns if column.type.kind in (Kind.TEXT, Kind.BINARY)}
+
+    def same_key(self, key: Sequence[str], left: str, right: str) -> str:
+        exact = [
+            " = ".join(measure.format(f"{side}.{self.quote(name)}") for side in (left, right))
+            for name in key
+            if name in self._loose
+            for measure in ("DATALENGTH({})", "CONVERT(varbinary(max), {})")
+        ]
+        return " AND ".join([super().same_key(key, left, right), *exact])

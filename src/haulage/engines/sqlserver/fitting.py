@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from haulage.engines.dialect import Dialect
+from haulage.engines.sql.long_keys import without_long_keys
 from haulage.schema import Column, Kind, Table
 
 _KEY_BYTES = 900
@@ -15,22 +16,19 @@ def is_large(column: Column) -> bool:
     return column.type.size is None and column.type.kind in (Kind.TEXT, Kind.BINARY, Kind.JSON)
 
 
+def _in_a_key(column: Column) -> str | None:
+    if not is_large(column):
+        return None
+    return f"varbinary({_KEY_BYTES})" if column.type.kind is Kind.BINARY else f"nvarchar({_KEY_BYTES // 2})"
+
+
 def fitted(table: Table, dialect: Dialect) -> tuple[Table, list[str]]:
     notes: list[str] = []
-    keyed = {name for index in table.indexes if index.unique for name in index.columns}
-    keyed |= {name for key in table.foreign_keys for name in key.columns}
     columns: list[Column] = []
-
-    def retyped(column: Column, native: str, why: str) -> Column:
-        notes.append(f"{column.name} is {native}: {why}")
-        return replace(column, type=dialect.parse_type(native), native=native)
-
     for column in table.columns:
         if native := _STORED_AS.get(column.native):
-            column = retyped(column, native, f"a {column.native} column would not keep its values")
-        if column.name in keyed and is_large(column):
-            native = f"varbinary({_KEY_BYTES})" if column.type.kind is Kind.BINARY else f"nvarchar({_KEY_BYTES // 2})"
-            column = retyped(column, native, "a key cannot be longer")
+            notes.append(f"{column.name} is {native}: a {column.native} column would not keep its values")
+            column = replace(column, type=dialect.parse_type(native), native=native)
         if column.generated and _USER_FUNCTION.search(column.generated):
             notes.append(f"the formula of {column.name} (its values are) is not carried: it calls a user's function")
             column = replace(column, generated=None)
@@ -41,12 +39,8 @@ def fitted(table: Table, dialect: Dialect) -> tuple[Table, list[str]]:
             notes.append(f"collation {column.collation} is not carried")
             column = replace(column, collation=None)
         columns.append(column)
-    large, indexes = {column.name for column in columns if is_large(column)}, []
-    for index in table.indexes:
-        if unbounded := large.intersection(index.columns):
-            notes.append(f"index {index.name} is not carried: {min(unbounded)} is too long to index")
-        else:
-            indexes.append(index)
+    table, about_keys = without_long_keys(replace(table, columns=tuple(columns)), dialect, _in_a_key)
+    notes += about_keys
     if any(key.deferrable for key in table.foreign_keys):
         notes.append("DEFERRABLE of its foreign keys is not carried")
     keys = [
@@ -59,4 +53,4 @@ def fitted(table: Table, dialect: Dialect) -> tuple[Table, list[str]]:
         )
         for key in table.foreign_keys
     ]
-    return replace(table, columns=tuple(columns), indexes=tuple(indexes), foreign_keys=tuple(keys)), notes
+    return replace(table, foreign_keys=tuple(keys)), notes

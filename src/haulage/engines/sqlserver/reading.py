@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from haulage.engines.sqlserver.dialect import SQL_SERVER, nvarchar, type_name
+from haulage.errors import HaulageError
 from haulage.schema import Column, Kind, Type, types
 from haulage.values.carriers import carrier
 from haulage.values.hexadecimal import uuids_from_text
@@ -75,6 +76,26 @@ def from_arrow(batch: pa.RecordBatch, columns: Sequence[Column]) -> pa.RecordBat
     return pa.record_batch([*map(carried, batch.columns, columns)], [column.name for column in columns])
 
 
+def columns_with_replacements(batch: pa.RecordBatch) -> set[str]:
+    """Those that hold U+FFFD, which the driver also puts in the place of half a surrogate pair."""
+    return {
+        name
+        for name, array in zip(batch.schema.names, batch.columns, strict=True)
+        if array.type == pa.string() and "\ufffd".encode() in bytes(array.buffers()[2] or b"")
+    }
+
+
+def _decoded(units: bytes, column: Column) -> str:
+    try:
+        return units.decode("utf-16-le")
+    except UnicodeDecodeError as error:
+        before = units[: error.start].decode("utf-16-le")[-40:]
+        raise HaulageError(
+            f"Column {column.name} holds half of a character, such as an emoji that was cut in two, after {before!r}. "
+            "Mend the value, leave the row out with Where, or convert the column to varbinary in a Query."
+        ) from None
+
+
 def from_rows(rows: Sequence[Any], columns: Sequence[Column]) -> pa.RecordBatch:
     def carried(values: Sequence[Any], column: Column) -> pa.Array:
         if _is_read_as_text(column):
@@ -82,7 +103,7 @@ def from_rows(rows: Sequence[Any], columns: Sequence[Column]) -> pa.RecordBatch:
         if column.type.kind is Kind.UUID:
             values = [value and bytes.fromhex(str(value).replace("-", "")) for value in values]
         elif carrier(column.type) == pa.string():
-            values = [None if value is None else value.decode("utf-16-le", "replace") for value in values]
+            values = [None if value is None else _decoded(value, column) for value in values]
         return pa.array(values, carrier(column.type))
 
     return pa.record_batch([*map(carried, zip(*rows, strict=True), columns)], [column.name for column in columns])

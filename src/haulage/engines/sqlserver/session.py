@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import mssql_python
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from haulage.engines.errors import Cause, EngineError
 from haulage.engines.interface import SqlLog
+from haulage.engines.sql.driver_session import capped
 from haulage.engines.sql.session import Session
 from haulage.engines.sqlserver import Authentication, SqlServerSettings
 from haulage.text import keep_secret, redact
@@ -72,9 +73,12 @@ class SqlServerSession(Session):
     def translate(self, error: Exception) -> EngineError | None:
         return EngineError(_said(error), _cause(error)) if isinstance(error, _DRIVER_ERRORS) else None
 
-    def _started(self, sql: str) -> Any:
-        # A prepared statement is a scope of its own, with which SET options and transactions would end.
-        return self._connection.cursor().execute(sql, use_prepare=False)
+    @contextmanager
+    def _started(self, sql: str) -> Iterator[Any]:
+        """Until its cursor is closed, even a statement that failed can keep the connection busy."""
+        with closing(self._connection.cursor()) as cursor:
+            # A prepared statement is a scope of its own, with which SET options and transactions would end.
+            yield cursor.execute(sql, use_prepare=False)
 
     def _run(self, sql: str) -> None:
         self._fetch(sql)
@@ -82,7 +86,7 @@ class SqlServerSession(Session):
     def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
         """The rows of the last result. An error may follow any of them, so all are read."""
         rows = []
-        with closing(self._started(sql)) as cursor:
+        with self._started(sql) as cursor:
             while True:
                 if cursor.description:
                     rows = [tuple(row) for row in cursor.fetchall()]
@@ -96,8 +100,8 @@ class SqlServerSession(Session):
 
     def stream(self, sql: str, batches: Callable[[Any], Iterator[pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
         """`batches` takes the cursor."""
-        with self.running(sql), closing(self._started(sql)) as cursor:
-            yield from batches(cursor)
+        with self.running(sql), self._started(sql) as cursor:
+            yield from capped(batches(cursor))
 
     def bulk_copy(self, table: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
         """The driver does this on a connection of its own, and commits what it has sent even if the batches fail."""

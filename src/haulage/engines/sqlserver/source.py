@@ -1,6 +1,7 @@
 """Reads SQL Server in key ranges and, where the database allows snapshot isolation, at one point in time."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -25,9 +26,6 @@ class SqlServerSource(SqlSource):
         super().__init__(connect(), dialect)
         self._connect = connect
         self._readers: list[SqlServerSource] = []
-
-    def location(self) -> str:
-        return self.session.location()
 
     def close(self) -> None:
         for reader in self._readers:
@@ -97,7 +95,13 @@ class SqlServerSource(SqlSource):
         columns = selection.table.columns
         convert = partial(reading.from_arrow, columns=columns)
         sql = self.select(selection, map(reading.exact, columns))
-        return self.session.stream(sql, lambda cursor: row_batches(cursor.arrow_batch, convert, columns))
+        doubtful: set[str] = set()
+        for batch in self.session.stream(sql, lambda cursor: row_batches(cursor.arrow_batch, convert, columns)):
+            doubtful |= reading.columns_with_replacements(batch)
+            yield batch
+        if suspects := tuple(column for column in columns if column.name in doubtful):
+            for _ in self.audit(replace(selection, table=replace(selection.table, columns=suspects))):
+                pass  # it raises unless the server itself holds U+FFFD there
 
     def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         columns = selection.table.columns

@@ -38,20 +38,17 @@ class LandingTarget(SqlTarget):
     def insert(self, load: Load, batches: Iterator[Batch]) -> None:
         raise NotImplementedError("rows reach staging through `land`")
 
-    def location(self) -> str:
-        return self.session.location()
-
-    def catalog(self) -> catalog.Catalog:
+    def read_catalog(self) -> catalog.Catalog:
         return catalog.Catalog(self.session, self.dialect)
 
     def table_names(self) -> list[TableName]:
-        return [*self.catalog().ids]
+        return [*self.read_catalog().ids]
 
     def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return self.catalog().describe(names)
+        return self.read_catalog().describe(names)
 
     def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
-        ids = self.catalog().ids
+        ids = self.read_catalog().ids
         own = {ids.get(name) for name in owners}
         return {name for name, _, parent in catalog.objects(self.session) if parent not in own}
 
@@ -137,7 +134,7 @@ class LandingTarget(SqlTarget):
     def carry_grants(self, loads: Sequence[Load]) -> None:
         """Gives staging the permissions of the table that it replaces. They follow it through the rename."""
         old = [(load, load.existing.name) for load in loads if load.existing]
-        grants = self.catalog().grants([name for _, name in old]) if old else {}
+        grants = self.read_catalog().grants([name for _, name in old]) if old else {}
         for load, name in old:
             columns = {None, *map(str.lower, load.table.column_names)}
             kept = [grant for grant in grants.get(name, ()) if (grant[2] and grant[2].lower()) in columns]

@@ -10,19 +10,17 @@ from haulage.engines.dialect import short_hash
 from haulage.engines.errors import Cause, EngineError
 from haulage.engines.interface import Action, Load, Remark
 from haulage.engines.sql.ddl import Step
-from haulage.engines.sql.in_place import added_columns, change_rows, in_key_order
+from haulage.engines.sql.in_place import added_columns, in_key_order
 from haulage.engines.sql.orphans import orphan_remark, require_no_orphans, staged_orphans
 from haulage.engines.sqlserver import catalog
+from haulage.engines.sqlserver.catalog import Link
 from haulage.engines.sqlserver.ddl import SqlServerDdl
 from haulage.engines.sqlserver.dialect import SQL_SERVER
 from haulage.engines.sqlserver.landing import Landing, Route
 from haulage.engines.sqlserver.session import SqlServerSession
 from haulage.engines.sqlserver.staging import LandingTarget
-from haulage.schema import ForeignKey, Index, TableName
+from haulage.schema import Index, TableName
 from haulage.values.carriers import carrier_schema
-
-Link = tuple[TableName, ForeignKey]
-"""A foreign key, with the table that has it."""
 
 
 class _KeyRefusedError(Exception):
@@ -60,7 +58,7 @@ class SqlServerTarget(LandingTarget):
             if column.native in ("rowversion", "sql_variant")
         ]
         if old := [load.existing.name for load in loads if load.existing and load.action is Action.REPLACE]:
-            ids, objects, views = self.catalog().ids, catalog.objects(self.session), catalog.views(self.session)
+            ids, objects, views = self.read_catalog().ids, catalog.objects(self.session), catalog.views(self.session)
             for table in old:
                 bound = [
                     f"trigger {name}" for name, type, parent in objects if type == "TR" and parent == ids.get(table)
@@ -134,8 +132,8 @@ class SqlServerTarget(LandingTarget):
         replaced = [load for load in loads if load.action is Action.REPLACE]
         retired = {load.existing.name: load for load in replaced if load.existing}
         touched = [load.existing.name for load in loads if load.existing]
-        inbound = self.catalog().inbound_keys(touched) if touched else []
-        cut = [(child, key) for child, key in inbound if key.parent in retired]
+        inbound, disabled = self.read_catalog().inbound_keys(touched) if touched else ([], [])
+        cut = [(child, key) for child, key in inbound + disabled if key.parent in retired]  # either kind bars a DROP
         outside = [(child, key) for child, key in cut if child not in retired]
         execute(*(ddl.alter(child, f"DROP CONSTRAINT {ddl.quote(key.name)}") for child, key in cut))
         for name, load in retired.items():
@@ -152,8 +150,7 @@ class SqlServerTarget(LandingTarget):
             self._change_in_place(
                 kept, [link for link in dict.fromkeys(links) if not {link[0], link[1].parent} & {*retired}]
             )
-        require_no_orphans(self, outside, {})
-        execute(*(self._add_key(link, "CHECK") for link in outside))
+        self._restore_keys(outside, disabled)
         for link, checking in own.items():
             try:
                 execute(self._add_key(link, checking))
@@ -161,14 +158,24 @@ class SqlServerTarget(LandingTarget):
                 if error.cause is Cause.TRANSIENT:
                     raise
                 raise _KeyRefusedError(link, str(error)) from error
-        if reshaped := [
-            name for name, load in retired.items() if load.existing and load.existing.columns != load.table.columns
-        ]:
-            # A view finds the columns of `SELECT *` by their old positions until it is refreshed.
-            views = [
-                view for view, sql, _ in catalog.views(self.session) if any(_mentions(sql, name) for name in reshaped)
-            ]
-            execute(*(f"EXEC sp_refreshview {ddl.named_as_text(view)}" for view in views))
+        self._refresh_views(
+            [name for name, load in retired.items() if load.existing and load.existing.columns != load.table.columns]
+        )
+
+    def _restore_keys(self, links: list[Link], disabled: list[Link]) -> None:
+        require_no_orphans(self, [link for link in links if link not in disabled], {})
+        for child, key in links:
+            if (child, key) in disabled:
+                switch_off = self.ddl.alter(child, f"NOCHECK CONSTRAINT {self.ddl.quote(key.name)}")
+                self.session.execute(self._add_key((child, key), "NOCHECK"), switch_off)
+            else:
+                self.session.execute(self._add_key((child, key), "CHECK"))
+
+    def _refresh_views(self, reshaped: Sequence[TableName]) -> None:
+        """A view finds the columns of `SELECT *` by their old positions until it is refreshed."""
+        for view, sql, _ in catalog.views(self.session) if reshaped else ():
+            if any(_mentions(sql, name) for name in reshaped):
+                self.session.execute(f"EXEC sp_refreshview {self.ddl.named_as_text(view)}")
 
     def _add_key(self, link: Link, checking: str) -> str:
         child, key = link
@@ -184,7 +191,7 @@ class SqlServerTarget(LandingTarget):
         for load in ordered:
             execute(*(ddl.add_column(load.table.name, column) for column in added_columns(load)))
             with self.identity_insert(load.table.name, load.columns):
-                execute(*change_rows(ddl, load))
+                execute(*ddl.row_changes(load))
             self._move_identity_on(load, load.table.name)
         require_no_orphans(self, links, {})
         execute(*(ddl.alter(child, f"WITH CHECK CHECK CONSTRAINT {ddl.quote(key.name)}") for child, key in links))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from haulage.engines.interface import WORK_PREFIX
 from haulage.engines.sql.catalog_rows import by_first
 from haulage.engines.teradata.dialect import IGNORES_CASE, LONGEST_TEXT, TERADATA
 from haulage.engines.teradata.session import TeradataSession
@@ -79,6 +80,14 @@ def objects(session: TeradataSession, kinds: Iterable[str], databases: Iterable[
     return {_named(session, database, name): kind for database, name, kind in _trimmed(session, sql)}
 
 
+def relations(session: TeradataSession) -> dict[TableName, bool]:
+    return {
+        name: kind != "V" and name.schema == session.settings.database
+        for name, kind in sorted(objects(session, (*TABLE_KINDS, "V")).items())
+        if not name.name.startswith(WORK_PREFIX)
+    }
+
+
 def other_objects(session: TeradataSession) -> list[str]:
     found = objects(session, _OTHER_KINDS, [session.settings.database])
     return [f"{_OTHER_KINDS[kind]} {name}" for name, kind in sorted(found.items())]
@@ -117,7 +126,7 @@ def describe(session: TeradataSession, names: Sequence[TableName]) -> list[Table
     checks = about(session, names, "ConstraintName, ConstraintText", "Table_LevelConstraintsV")
     sizes = about(session, names, "SUM(CurrentPerm)", "TableSizeV", "GROUP BY 1, 2")
     keys, fired, tables = by_first(foreign_keys(session, names)), triggers(session, names), []
-    for name in names:
+    for name in filter(listed.get, names):
         [(kind, comment)] = listed[name]
         if kind not in TABLE_KINDS:  # the dictionary has no types for a view's columns
             tables.append(

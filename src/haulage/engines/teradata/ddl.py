@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from haulage.engines.dialect import Dialect
 from haulage.engines.interface import Load
 from haulage.engines.sql.ddl import Ddl, Step
 from haulage.engines.teradata.dialect import IGNORES_CASE, is_large
@@ -79,3 +80,21 @@ class TeradataDdl(Ddl):
     def first_rows(self, select: str, count: int) -> str:
         """TOP does not go with DISTINCT, and a derived table cannot be ordered."""
         return f"SELECT TOP {count} * FROM ({select.rpartition(' ORDER BY ')[0] or select}) q ORDER BY 1"
+
+
+class ExactKeys(TeradataDdl):
+    """To the server, trailing blanks make no difference, nor in some columns does letter case."""
+
+    def __init__(self, dialect: Dialect, table: Table) -> None:
+        super().__init__(dialect)
+        self._texts = {column.name for column in table.columns if column.type.kind is Kind.TEXT}
+
+    def same_key(self, key: Sequence[str], left: str, right: str) -> str:
+        texts = [self.quote(name) for name in key if name in self._texts]
+        exact = [f"{left}.{name} || '.' = ({right}.{name} || '.') (CASESPECIFIC)" for name in texts]
+        return " AND ".join([super().same_key(key, left, right), *exact])
+
+    def delete_matching(self, name: TableName, key: Sequence[str], other: TableName) -> str:
+        table = self.qualified(name)
+        same = self.same_key(key, table, "s")
+        return f"DELETE FROM {table} WHERE EXISTS (SELECT 1 FROM {self.qualified(other)} s WHERE {same})"

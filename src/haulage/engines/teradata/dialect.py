@@ -12,6 +12,7 @@ IGNORES_CASE = "NOT CASESPECIFIC"
 LONGEST_TEXT = 32_000
 _LONGEST_BYTES = 64_000
 _DIGITS = 38
+_IN_A_KEY = {"CLOB": "VARCHAR(2000)", "BLOB": "VARBYTE(4000)"}
 _COMMENT_LENGTH = 255
 _INTEGERS = {8: "BYTEINT", 16: "SMALLINT", 32: "INTEGER", 64: "BIGINT"}
 _CONSTANT = re.compile(r"(?i)NULL|USER|CURRENT_DATE|DATE|CURRENT_TIME(\(\d\))?|[-+.\dE]+|(\w+ )?'([^']|'')*'(XB.?)?")
@@ -104,7 +105,7 @@ class TeradataDialect(Dialect):
         return Limits(nan=False, infinity=False, significant_digits=_DIGITS, utf16=True)
 
     def fit(self, table: Table) -> tuple[Table, list[str]]:
-        table, notes = without_long_keys(table, self, {"CLOB": "VARCHAR(2000)", "BLOB": "VARBYTE(4000)"})
+        table, notes = without_long_keys(table, self, lambda column: _IN_A_KEY.get(column.native.upper()))
         columns = [_fitted_column(column, notes) for column in table.columns]
         for place in [place for place, column in enumerate(columns) if column.identity][1:]:
             notes.append(f"the identity of {columns[place].name} is not carried: Teradata has one to a table")

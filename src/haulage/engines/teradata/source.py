@@ -8,14 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from haulage.engines.errors import Cause, EngineError
-from haulage.engines.interface import WORK_PREFIX, Selection, Snapshot
+from haulage.engines.interface import Selection, Snapshot
+from haulage.engines.sql.driver_session import capped
 from haulage.engines.sql.row_batches import row_batches
-from haulage.engines.sql.source import SqlSource
+from haulage.engines.sql.source import CatalogSource
 from haulage.engines.teradata import catalog
 from haulage.engines.teradata.dialect import TERADATA, is_large
 from haulage.engines.teradata.session import TeradataSession, hand_over_file
 from haulage.errors import HaulageError
-from haulage.schema import Column, Kind, Table, TableName
+from haulage.schema import Column, Kind, Table
 from haulage.values.batches import joined, rows_per_batch
 from haulage.values.carriers import carrier, is_text
 
@@ -23,32 +24,13 @@ FAST_EXPORT_BYTES = 16 << 20
 _MOST_ROWS, _MOST_LARGE_ROWS = 4096, 128
 
 
-class TeradataSource(SqlSource):
+class TeradataSource(CatalogSource):
     session: TeradataSession
+    catalog = catalog
 
     def __init__(self, session: TeradataSession) -> None:
         super().__init__(session, TERADATA)
         self._is_locked = False
-
-    def location(self) -> str:
-        return self.session.location()
-
-    def names(self) -> dict[TableName, bool]:
-        found, own = catalog.objects(self.session, (*catalog.TABLE_KINDS, "V")), self.session.settings.database
-        return {
-            name: kind != "V" and name.schema == own
-            for name, kind in sorted(found.items())
-            if not name.name.startswith(WORK_PREFIX)
-        }
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
-
-    def describe_query(self, name: TableName, query: str) -> Table:
-        return catalog.describe_query(self.session, name, query)
-
-    def other_objects(self) -> list[str]:
-        return catalog.other_objects(self.session)
 
     def begin_snapshot(self, tables: Sequence[Table], readers: int) -> Snapshot:
         """Teradata keeps no old rows, so this connection holds a READ lock on every table."""
@@ -91,7 +73,7 @@ class TeradataSource(SqlSource):
         with hand_over_file() as file:
             self.session.execute(f"{fast}{{fn teradata_write_parquet({file})}}{self._request(selection)}")
             if file.exists():
-                yield from joined(_batches(file, table.columns))
+                yield from capped(joined(_batches(file, table.columns)))
             elif next(self.audit(selection), None) is not None:
                 raise HaulageError(
                     f"The driver wrote no file for {table.name}. It must be teradatasql 20.0.0.76 or later."
@@ -101,7 +83,7 @@ class TeradataSource(SqlSource):
         columns, sql = selection.table.columns, self._request(selection)
         with self.session.running(sql), self.session.connection.cursor() as cursor:
             cursor.execute(sql)
-            yield from row_batches(cursor.fetchmany, lambda rows: _from_rows(rows, columns), columns)
+            yield from capped(row_batches(cursor.fetchmany, lambda rows: _from_rows(rows, columns), columns))
 
 
 def _locking(table: Table, mode: str) -> str:

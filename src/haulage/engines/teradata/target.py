@@ -8,7 +8,7 @@ from haulage.engines.interface import Action, Load, Survey
 from haulage.engines.sql.committing import CommittingTarget
 from haulage.engines.sql.renaming import Keys
 from haulage.engines.teradata import catalog, loading
-from haulage.engines.teradata.ddl import TeradataDdl
+from haulage.engines.teradata.ddl import ExactKeys, TeradataDdl
 from haulage.engines.teradata.dialect import TERADATA, is_large
 from haulage.engines.teradata.session import TeradataSession
 from haulage.schema import Table, TableName
@@ -21,15 +21,13 @@ _RIGHTS = {
 
 class TeradataTarget(CommittingTarget):
     session: TeradataSession
+    catalog = catalog
     bulk_path = "FastLoad"
     bulk_rows = 100_000
 
     def __init__(self, connect: Callable[[], TeradataSession]) -> None:
         super().__init__(connect, TeradataDdl(TERADATA))
         self._databases = {self.session.settings.database}
-
-    def location(self) -> str:
-        return self.session.location()
 
     def lock_at_once(self, table: str) -> str:
         return f"LOCKING TABLE {table} FOR EXCLUSIVE NOWAIT SELECT 1"
@@ -54,9 +52,6 @@ class TeradataTarget(CommittingTarget):
         spellings = {name.lower(): name for name in self._databases}
         found = catalog.objects(self.session, (*catalog.TABLE_KINDS, "V"), self._databases)
         return [TableName(spellings.get(schema.lower(), schema), name) for schema, name in found]
-
-    def describe(self, names: Sequence[TableName]) -> list[Table]:
-        return catalog.describe(self.session, names)
 
     def filled(self, names: Sequence[TableName]) -> list[TableName]:
         return [name for name in names if self.session.query(f"SELECT TOP 1 1 FROM {self.ddl.qualified(name)}")]
@@ -110,6 +105,9 @@ class TeradataTarget(CommittingTarget):
                 option = " WITH GRANT OPTION" * (may_pass_on == "Y")
                 statements.append(f"GRANT {right} ON {self.ddl.qualified(load.staging)} TO {to}{option}")
         return statements
+
+    def ddl_for_rows(self, load: Load) -> TeradataDdl:
+        return ExactKeys(TERADATA, load.table)
 
     def bulk_obstacle(self, load: Load) -> str | None:
         return next((f"column {column.name} is {column.native}" for column in load.columns if is_large(column)), None)

@@ -30,6 +30,9 @@ def _strict(function):
 
 
 _FUNCTIONS = {
+    "DATALENGTH": lambda value: (
+        None if value is None else len(values.as_units(value) if isinstance(value, str) else value)
+    ),
     "convert": lambda value, type, source, style: values.convert(value, sql_type(type), source, style, explicit=True),
     "as_float": float,
     "ToString": lambda path: path,

@@ -150,10 +150,23 @@ def _instant(text):
 COLLATIONS = {"number": decimal.Decimal, "moment": _instant, "folded": lambda text: text.rstrip(" ").lower()}
 
 
+_HALVES = {half: half + 0x101800 for half in range(0xD800, 0xE000)}
+_UNHALVED = {private: half for half, private in _HALVES.items()}
+
+
+def from_units(units):
+    """SQLite cannot hold half a surrogate pair, so a private character stands for it."""
+    return units.decode("utf-16-le", "surrogatepass").translate(_HALVES)
+
+
+def as_units(text):
+    return (text if text.isascii() else text.translate(_UNHALVED)).encode("utf-16-le", "surrogatepass")
+
+
 def _as_text(value, source, style):
     """With the losses of the default style."""
     if isinstance(value, bytes):
-        return f"0x{value.hex().upper()}" if style == 1 else value.decode("utf-16-le", "replace")
+        return f"0x{value.hex().upper()}" if style == 1 else from_units(value)
     if source in FLOATS:
         return f"{float(value):.16e}" if style == 3 else f"{float(value):.6g}"
     if source in MONEY and style != 2:
@@ -191,7 +204,7 @@ def _converted(value, type, source, style, explicit):
         if isinstance(value, str) and not explicit:
             raise SqlError(257, "Implicit conversion from data type nvarchar to varbinary is not allowed.")
         if isinstance(value, str):
-            value = bytes.fromhex(value.removeprefix("0x")) if style == 1 else value.encode("utf-16-le")
+            value = bytes.fromhex(value.removeprefix("0x")) if style == 1 else as_units(value)
         if 0 < type.size < len(value) and not explicit:
             raise SqlError(2628, "String or binary data would be truncated.")
         return value.ljust(type.size, b"\0") if name == "binary" else value

@@ -105,7 +105,7 @@ def _codec(type):
         raise SqlError(
             50000, f"The stand-in lacks the binary form of {name}, of which the driver makes nothing useful."
         )
-    return _long(0xE7, type.max_length, COLLATION, lambda value: str(value).encode("utf-16-le"))
+    return _long(0xE7, type.max_length, COLLATION, lambda value: values.as_units(str(value)))
 
 
 def result(columns, rows):
