@@ -91,3 +91,10 @@ def test_one_database_must_be_named(names):
 def test_a_job_cannot_write_to_its_own_source(oracle):
     with pytest.raises(haulage.UsageError, match="its own source"):
         haulage.run(job(oracle, oracle), replace=True)
+
+
+def test_idle_connections_are_probed(oracle, new_database, logins):
+    target = new_database("sqlite")
+    logins.clear()
+    copy(oracle, target)
+    assert {login["expire_time"] for login in logins} == {1}

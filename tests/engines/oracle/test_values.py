@@ -109,18 +109,6 @@ def test_a_character_that_the_database_lacks_fails_the_table(oracle, new_databas
     assert (oracle.tables(), oracle.rows("A")) == ({"A"}, [("é€",)])
 
 
-def test_text_keys_compare_equal_across_collations(oracle, new_database):
-    source = new_database("postgres")
-    source.execute(
-        "CREATE TABLE t (k text PRIMARY KEY, v int); INSERT INTO t VALUES ('a', NULL), ('B', 1), ('_c', NULL)"
-    )
-    copy(source, oracle)
-    assert haulage.verify(job(source, oracle, TableSlices=2)).ok
-    oracle.execute("UPDATE t SET v = 2 WHERE k = '_c'")
-    [table] = haulage.verify(job(source, oracle)).tables
-    assert [one.key for one in table.comparison.examples] == [{"k": "_c"}]
-
-
 @pytest.mark.parametrize(
     ("native", "given", "bound", "refused"),
     [

@@ -67,4 +67,6 @@ def test_its_hardest_tables_are_made_by_the_stand_ins(adventureworks, new_databa
     ]
     result = copy(adventureworks, target := new_database(engine), names)
     assert target.query("SELECT count(*) FROM sys.objects WHERE type = 'U'") == [(len(names),)]
-    assert "the formula of AccountNumber" in " ".join(note for table in result.tables for note in table.notes)
+    assert "AccountNumber has its values, but its formula" in " ".join(
+        note for table in result.tables for note in table.notes
+    )

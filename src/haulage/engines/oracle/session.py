@@ -84,6 +84,7 @@ class OracleSession(DriverSession):
                 service_name=settings.service_name or None,
                 mode=_MODES[settings.role],
                 program="haulage",
+                expire_time=1,  # without probes, a firewall drops an idle connection and its next call waits forever
             )
         except (oracledb.Error, OSError) as error:
             known = self.translate(error) or EngineError(str(error))

@@ -30,7 +30,7 @@ def fitted(table: Table, dialect: Dialect) -> tuple[Table, list[str]]:
             notes.append(f"{column.name} is {native}: a {column.native} column would not keep its values")
             column = replace(column, type=dialect.parse_type(native), native=native)
         if column.generated and _USER_FUNCTION.search(column.generated):
-            notes.append(f"the formula of {column.name} (its values are) is not carried: it calls a user's function")
+            notes.append(f"{column.name} has its values, but its formula is not carried: it calls a user's function")
             column = replace(column, generated=None)
         if column.identity and (column.nullable or any(other.identity for other in columns)):
             notes.append(f"the identity of {column.name} is not carried: a table has one, and it allows no NULL")
