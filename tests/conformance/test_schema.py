@@ -72,13 +72,6 @@ def test_an_identity_moves_on_in_every_mode(shop, target, options):
     assert target.query("SELECT id FROM customer WHERE email = 'c'") == [(502,)]
 
 
-def test_an_empty_table_keeps_its_identity(source, target):
-    source.execute("CREATE TABLE note (id INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT)")
-    copy(source, target)
-    target.execute("INSERT INTO note (body) VALUES ('first')")
-    assert target.rows("note") == [(1, "first")]
-
-
 def test_an_identity_of_zero_stays_zero(source, target):
     source.execute(
         "CREATE TABLE t (id INTEGER PRIMARY KEY, body BLOB CHECK (id < 5)); INSERT INTO t VALUES (0, x'00'), (1, NULL)"

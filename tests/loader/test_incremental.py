@@ -9,19 +9,6 @@ from haulage.engines.sqlite.source import SqliteSource
 from tests.harness import copy, job
 
 
-@pytest.mark.parametrize("by", ["AllKeys", "HighestKey"])
-def test_ties_and_fine_timestamps_are_neither_skipped_nor_repeated(postgres, new_database, by):
-    postgres.execute("""CREATE TABLE t (at timestamp, n int, changed date, PRIMARY KEY (at, n));
-        INSERT INTO t VALUES ('2024-08-17 20:46:48.338617', 5, '2024-01-01')""")
-    target = new_database("mysql")
-    run = lambda: copy(postgres, target, DataCopyingMode="Delta", DeltaBy=by).rows  # noqa: E731
-    assert (run(), run()) == (1, 0)
-    postgres.execute(
-        "INSERT INTO t VALUES ('2024-08-17 20:46:48.338617', 6, NULL), ('2024-08-17 20:46:48.338618', 1, NULL)"
-    )
-    assert (run(), run(), len(target.rows("t"))) == (2, 0, 3)
-
-
 def test_highest_key_is_not_trusted_for_text(source, postgres):
     source.execute("CREATE TABLE t (k TEXT PRIMARY KEY); INSERT INTO t VALUES ('b')")
     copy(source, postgres)

@@ -26,7 +26,7 @@ def record_lineage(job: Job, plan: Plan | None, result: Result, failure: BaseExc
     result.ended = time.time()
     for env in sorted({end.settings.env.upper() for end in (*job.all_sources, job.target)} - {*runs.ENVIRONMENTS}):
         result.warnings.append(f"Tables with Env {env} get no lineage. Use one of {', '.join(runs.ENVIRONMENTS)}.")
-    reason = "Interrupted." if isinstance(failure, KeyboardInterrupt) else describe_error(failure) if failure else ""
+    reason = describe_error(failure) if failure else ""
     try:
         record = run_record(job, plan, result, reason)
         if sink := _sink(job):

@@ -51,9 +51,7 @@ class Logs:
             self.write("error_sql", f"-- {error}\n{statement};")
 
     def conclude(self, result: Result, failure: BaseException | None) -> None:
-        reason = (
-            "Interrupted." if isinstance(failure, KeyboardInterrupt) else describe_error(failure) if failure else ""
-        )
+        reason = describe_error(failure) if failure else ""
         notes = [f"{table.target}: {note}" for table in result.tables for note in table.notes]
         differing = [
             f"{table.target}: source and target differ"

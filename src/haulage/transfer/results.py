@@ -114,6 +114,8 @@ class Result:
 
 
 def describe_error(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
     return redact(
         str(error) if isinstance(error, HaulageError | OSError) else f"Unexpected {type(error).__name__}: {error}"
     )

@@ -35,9 +35,18 @@ def gather(batches: Iterable[pa.RecordBatch], max_bytes: int) -> Iterator[pa.Tab
         yield pa.Table.from_batches(held)
 
 
+def capped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Splits a fetch whose rows were longer than expected, so that what converts and writes it stays small."""
+    for batch in batches:
+        if batch.num_rows < 2 or batch.nbytes <= 2 * BATCH_BYTES:
+            yield pa.concat_batches([batch]) if any(array.offset for array in batch.columns) else batch
+        else:
+            yield from capped([batch[: batch.num_rows // 2], batch[batch.num_rows // 2 :]])
+
+
 def joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Makes small batches into ones of the usual size."""
-    return (pa.concat_batches(table.to_batches()) for table in gather(batches, BATCH_BYTES) if table.num_rows)
+    """Makes batches of any size into ones of the usual size."""
+    return capped(pa.concat_batches(table.to_batches()) for table in gather(batches, BATCH_BYTES) if table.num_rows)
 
 
 def rows_per_batch(row_bytes: float) -> int:

@@ -1,6 +1,15 @@
+import sqlite3
+from contextlib import closing
+from decimal import Decimal
+
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import haulage
+from haulage.engines.interface import Selection
+from haulage.job.reading import read_job
+from haulage.schema import TableName
 from tests.harness import copy, job
 
 
@@ -53,3 +62,19 @@ def test_a_file_that_is_no_database_is_left_alone(source, tmp_path, suffix):
     with pytest.raises(haulage.HaulageError, match="Cannot open"):
         haulage.run({"Source": source.block, "Target": {suffix: {"Path": str(path)}}})
     assert path.read_text() == "my only notes " * 1000
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@given(st.integers(1, 15).flatmap(lambda size: st.tuples(st.just(size), st.integers(0, size))), st.data())
+def test_both_readers_give_a_short_decimal_exactly(source, sizes, data):
+    size, scale = sizes
+    digits = data.draw(st.lists(st.integers(1 - 10**size, 10**size - 1), min_size=1, max_size=4))
+    values = [Decimal(number).scaleb(-scale) for number in digits]
+    source.execute(f"DROP TABLE IF EXISTS t; CREATE TABLE t (v DECIMAL({size},{scale}))")
+    with closing(sqlite3.connect(source.path)) as connection, connection:
+        connection.executemany("INSERT INTO t VALUES (?)", [(float(value),) for value in values] + [(None,)])
+    with read_job(job(source, source)).job.source.settings.engine().source() as reader:
+        selection = Selection(*reader.describe([TableName("", "t")]))
+        for read in (reader.read, reader.audit):
+            found = [value for batch in read(selection) for value in batch.column(0).to_pylist()]
+            assert [None if value is None else Decimal(value) for value in found] == [*values, None]

@@ -14,6 +14,9 @@ class DuckDbDdl(Ddl):
     def prerequisites(self, load: Load) -> list[str]:
         return [f"CREATE SCHEMA IF NOT EXISTS {self.quote(load.table.name.schema)}"]
 
+    def exact_forms(self, column: Column) -> tuple[str, ...]:
+        return ("encode({})",) * bool(column.collation)
+
     def create_staging(self, load: Load) -> str:
         return self.create_table(
             load.staging, [self.column(replace(column, default=None), load.table) for column in load.table.columns]

@@ -236,10 +236,8 @@ class Swap:
             conditions.append(
                 f"({' OR '.join(f'{quote(name)} IS NULL' for name in key.columns)} OR EXISTS (FROM {table} p WHERE {matches}))"
             )
-        conditions.append(
-            f"NOT EXISTS (FROM {table} p "
-            f"WHERE {self._ddl.same_key(keys[0].parent_columns, 'p', staged).replace(' = ', ' IS NOT DISTINCT FROM ')})"
-        )
+        same = (f"p.{name} IS NOT DISTINCT FROM {staged}.{name}" for name in map(quote, keys[0].parent_columns))
+        conditions.append(f"NOT EXISTS (FROM {table} p WHERE {' AND '.join(same)})")
         left = self._target.count(load)
         for _ in range(_DEEPEST_HIERARCHY):
             if not left or not (added := self._session.value(f"{insert} WHERE {' AND '.join(conditions)}")):

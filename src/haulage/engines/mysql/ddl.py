@@ -57,13 +57,17 @@ class MySqlDdl(Ddl):
     def _add_index(self, index: Index) -> str:
         return f"ADD {index.method or 'UNIQUE' * index.unique} INDEX {self.quote(index.name)} {self.index_parts(index)}"
 
-    def _staged_keys(self, key: Sequence[str], other: TableName) -> str:
+    def _staged_keys(self, key: Sequence[Column], other: TableName) -> str:
         """As a derived table, which the server indexes by itself."""
-        return f"(SELECT DISTINCT {self.dialect.quote_all([*key])} FROM {self.qualified(other)}) s"
+        grouping = f"GROUP BY {', '.join(self.key_terms(key))}"
+        return f"(SELECT {self.dialect.quote_all([column.name for column in key])} FROM {self.qualified(other)} {grouping}) s"
 
-    def delete_matching(self, name: TableName, key: Sequence[str], other: TableName) -> str:
+    def delete_matching(self, name: TableName, key: Sequence[Column], other: TableName) -> str:
         return f"DELETE t FROM {self.qualified(name)} t JOIN {self._staged_keys(key, other)} ON {self.same_key(key, 't', 's')}"
 
-    def update_matching(self, name: TableName, key: Sequence[str], columns: Sequence[str], other: TableName) -> str:
+    def exact_forms(self, column: Column) -> tuple[str, ...]:
+        return ("CAST({} AS BINARY)",) * bool(column.collation)
+
+    def update_matching(self, name: TableName, key: Sequence[Column], columns: Sequence[str], other: TableName) -> str:
         changes = ", ".join(f"t.{self.quote(column)} = s.{self.quote(column)}" for column in columns)
         return f"UPDATE {self.qualified(name)} t JOIN {self.qualified(other)} s ON {self.same_key(key, 't', 's')} SET {changes}"

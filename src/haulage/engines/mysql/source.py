@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
+from pyarrow import csv
 
 from haulage.engines.errors import EngineError
 from haulage.engines.interface import Selection, Snapshot
@@ -12,11 +13,15 @@ from haulage.engines.mysql.dialect import MYSQL
 from haulage.engines.mysql.session import MySqlSession
 from haulage.engines.sql.row_batches import row_batches
 from haulage.engines.sql.source import CatalogSource
-from haulage.schema import Column, Kind, Table
+from haulage.schema import Column, Kind, Table, Type
+from haulage.schema.types import DATED
 from haulage.values.batches import BATCH_BYTES
+from haulage.values.carriers import bytes_of
+from haulage.values.csv_text import read_fields
 
 _BEGIN = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
 _LOCK_TRIES = 40
+_UNQUOTED = {Kind.INTEGER, Kind.BOOLEAN, Kind.DECIMAL, Kind.TIME, *DATED}
 
 
 class MySqlSource(CatalogSource):
@@ -76,11 +81,28 @@ class MySqlSource(CatalogSource):
             yield text_rows.from_rows(chunk, columns) if isinstance(chunk, list) else text_rows.decode(*chunk, columns)
 
     def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
-        columns = selection.table.columns
-        sql = self.select(selection, map(_exact, columns))
-        return self.session.rows(
-            sql, lambda fetch: row_batches(fetch, lambda rows: text_rows.from_rows(rows, columns), columns)
-        )
+        """The driver makes a Python value of each field, so the server joins those that need no quoting into one."""
+        table = selection.table
+        joined = [column for column in table.columns if column.type.kind in _UNQUOTED]
+        joined = joined if len(joined) > 1 else []
+        fetched = [column for column in table.columns if column not in joined]
+        expressions = [*map(_exact, fetched)]
+        if joined:
+            values = (f"ifnull({_exact(one)}, '')" if one.nullable or table.is_view else _exact(one) for one in joined)
+            expressions.append(f"concat_ws(',', {', '.join(values)}, '\\n')")
+            fetched.append(Column(joined[0].name, Type(Kind.TEXT, min(100 * len(joined), 4000)), ""))
+        for batch in self.session.rows(
+            self.select(selection, expressions),
+            lambda fetch: row_batches(fetch, lambda rows: text_rows.from_rows(rows, fetched), fetched),
+        ):
+            yield _taken_apart(batch, joined).select(table.column_names) if joined else batch
+
+
+def _taken_apart(batch: pa.RecordBatch, joined: Sequence[Column]) -> pa.RecordBatch:
+    names = [column.name for column in joined]
+    fields = read_fields(bytes_of(batch.columns[-1]).tobytes(), [*names, ""], csv.ParseOptions())
+    arrays = [array.combine_chunks() for array in fields.columns[:-1]]
+    return pa.record_batch([*batch.columns[:-1], *arrays], [*batch.schema.names[:-1], *names])
 
 
 def _exact(column: Column) -> str:

@@ -13,7 +13,6 @@ from haulage.engines.interface import Selection, Snapshot
 from haulage.engines.oracle import catalog, reading
 from haulage.engines.oracle.dialect import ORACLE, is_large
 from haulage.engines.oracle.session import OracleSession
-from haulage.engines.sql.driver_session import capped
 from haulage.engines.sql.row_batches import row_batches
 from haulage.engines.sql.source import CatalogSource
 from haulage.errors import HaulageError
@@ -128,7 +127,7 @@ class OracleSource(CatalogSource):
         size, schema = self._rows_per_fetch(selection), reading.requested_schema(columns)
         with self._reading(sql, selection.table):
             frames = self.session.connection.fetch_df_batches(sql, size=size, requested_schema=schema)
-            yield from capped(joined(reading.from_frame(frame, columns) for frame in frames if frame.num_rows()))
+            yield from joined(reading.from_frame(frame, columns) for frame in frames if frame.num_rows())
 
     def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         columns = selection.table.columns
@@ -137,7 +136,7 @@ class OracleSource(CatalogSource):
         with self._reading(sql, selection.table), self.session.connection.cursor() as cursor:
             cursor.arraysize = size
             cursor.execute(sql)
-            yield from capped(row_batches(lambda count: cursor.fetchmany(min(count, size)), convert, columns))
+            yield from row_batches(lambda count: cursor.fetchmany(min(count, size)), convert, columns)
 
 
 def _as_of(table: Table, scn: int) -> str:

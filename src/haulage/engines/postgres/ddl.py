@@ -24,6 +24,10 @@ class PostgresDdl(Ddl):
             f"DO {self.dialect.literal(f'BEGIN IF {found} IS NULL THEN {sql}; END IF; END')}" for found, sql in needed
         ]
 
+    def exact_forms(self, column: Column) -> tuple[str, ...]:
+        is_loose = column.collation or column.type.kind is Kind.INTERVAL or "citext" in column.native
+        return ('{}::text COLLATE "C"',) * bool(is_loose)
+
     def create_staging(self, load: Load) -> str:
         """Defaults wait, since they may name what this database lacks."""
         columns = [replace(column, default=None) for column in load.table.columns]

@@ -68,10 +68,6 @@ class CommittingTarget(RenamingTarget):
     @abstractmethod
     def insert_plainly(self, load: Load, batches: Iterator[pa.RecordBatch]) -> None: ...
 
-    def ddl_for_rows(self, load: Load) -> Ddl:
-        """Its statements must pair a staged row only with the stored one that has the very same key."""
-        return self.ddl
-
     def move_identity(self, table: TableName, column: Column) -> None:
         """Makes an existing identity go on from its `next_value`."""
         raise EngineError(f"{self.dialect.title} cannot restart an identity.")
@@ -215,7 +211,7 @@ class CommittingTarget(RenamingTarget):
                         text = f"the identity of {column.name} must be moved on to {column.identity.next_value} by hand"
                         remarks.append(Remark(name, f"{text}: {error}"))
         with self.session.transaction() as last:
-            change_in_order(self.session, self.ddl_for_rows, loads, inbound)
+            change_in_order(self.session, self.ddl, loads, inbound)
             last.append(self.unmark(loads))
         return remarks
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from haulage.engines.dialect import Dialect
 from haulage.engines.interface import Action, Load
@@ -16,6 +17,9 @@ class Step:
 
 
 class Ddl:
+    compares_rows: ClassVar[bool] = True
+    """IN can take several columns and expressions at once."""
+
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.quote = dialect.quote
@@ -91,16 +95,26 @@ class Ddl:
     def delete_all(self, name: TableName) -> str:
         return f"DELETE FROM {self.qualified(name)}"
 
-    def same_key(self, key: Sequence[str], left: str, right: str) -> str:
-        return " AND ".join(f"{left}.{self.quote(name)} = {right}.{self.quote(name)}" for name in key)
+    def exact_forms(self, column: Column) -> tuple[str, ...]:
+        """Expressions around `{}` that tell apart the values which `=` takes for one, such as a and A."""
+        return ()
 
-    def delete_matching(self, name: TableName, key: Sequence[str], other: TableName) -> str:
-        columns = self.dialect.quote_all([*key])
-        return (
-            f"DELETE FROM {self.qualified(name)} WHERE ({columns}) IN (SELECT {columns} FROM {self.qualified(other)})"
-        )
+    def key_terms(self, key: Sequence[Column], row: str = "") -> list[str]:
+        """The plain columns come first, so that an index can find the rows."""
+        names = [f"{row}.{self.quote(column.name)}" if row else self.quote(column.name) for column in key]
+        pairs = zip(key, names, strict=True)
+        return names + [form.format(name) for column, name in pairs for form in self.exact_forms(column)]
 
-    def update_matching(self, name: TableName, key: Sequence[str], columns: Sequence[str], other: TableName) -> str:
+    def same_key(self, key: Sequence[Column], left: str, right: str) -> str:
+        return " AND ".join(map("{} = {}".format, self.key_terms(key, left), self.key_terms(key, right)))
+
+    def delete_matching(self, name: TableName, key: Sequence[Column], other: TableName) -> str:
+        table, staged, terms = self.qualified(name), self.qualified(other), ", ".join(self.key_terms(key))
+        if self.compares_rows:
+            return f"DELETE FROM {table} WHERE ({terms}) IN (SELECT {terms} FROM {staged})"
+        return f"DELETE FROM {table} WHERE EXISTS (SELECT 1 FROM {staged} s WHERE {self.same_key(key, table, 's')})"
+
+    def update_matching(self, name: TableName, key: Sequence[Column], columns: Sequence[str], other: TableName) -> str:
         changes = ", ".join(f"{self.quote(column)} = s.{self.quote(column)}" for column in columns)
         joined = f"FROM {self.qualified(other)} s WHERE {self.same_key(key, 't', 's')}"
         return f"UPDATE {self.qualified(name)} AS t SET {changes} {joined}"

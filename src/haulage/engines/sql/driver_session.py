@@ -1,22 +1,9 @@
-"""What DB-API drivers need: they count fetches in rows, and begin and end transactions by calls."""
+"""A session on a DB-API driver that begins and ends transactions by calls, not by statements."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import pyarrow as pa
-
 from haulage.engines.sql.session import Session
-from haulage.values.batches import BATCH_BYTES
-
-
-def capped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Splits a fetch whose rows were longer than expected, so that what converts and writes it stays small."""
-    for batch in batches:
-        if batch.num_rows < 2 or batch.nbytes <= 2 * BATCH_BYTES:
-            yield pa.concat_batches([batch]) if any(array.offset for array in batch.columns) else batch
-        else:
-            yield from capped([batch[: batch.num_rows // 2], batch[batch.num_rows // 2 :]])
 
 
 class DriverSession(Session):

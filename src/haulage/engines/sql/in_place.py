@@ -31,14 +31,15 @@ def change_rows(ddl: Ddl, load: Load) -> list[str]:
     if load.action is Action.TRUNCATE:
         return [ddl.delete_all(table), insert]
     assert load.removals
-    remove = ddl.delete_matching(table, load.key, load.removals.staging)
+    key = [*map(load.table.column, load.key)]
+    remove = ddl.delete_matching(table, key, load.removals.staging)
     if all(column.name in names or column.generated for column in load.table.columns):
         # Deleting first lets two rows exchange a unique value, which an UPDATE would refuse.
-        return [remove, ddl.delete_matching(table, load.key, load.staging), insert]
+        return [remove, ddl.delete_matching(table, key, load.staging), insert]
     absent = (
         f"NOT EXISTS (SELECT 1 FROM {ddl.qualified(table)} t "
-        f"WHERE {ddl.same_key(load.key, 't', ddl.qualified(load.staging))})"
+        f"WHERE {ddl.same_key(key, 't', ddl.qualified(load.staging))})"
     )
     changed = [name for name in names if name not in load.key]
-    update = [ddl.update_matching(table, load.key, changed, load.staging)] if changed else []
+    update = [ddl.update_matching(table, key, changed, load.staging)] if changed else []
     return [remove, *update, f"{insert} WHERE {absent}"]

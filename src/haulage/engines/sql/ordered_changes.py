@@ -1,6 +1,6 @@
 """Changes tables in place while their foreign keys stay in force, since suspending one would commit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from haulage.engines.interface import Action, Load
 from haulage.engines.sql.ddl import Ddl
@@ -8,24 +8,23 @@ from haulage.engines.sql.in_place import change_rows, in_key_order
 from haulage.engines.sql.renaming import Keys
 from haulage.engines.sql.session import Session
 from haulage.errors import HaulageError
-from haulage.schema import ForeignKey, TableName
+from haulage.schema import Column, ForeignKey, TableName
 
 
-def matching_key(load: Load) -> tuple[str, ...]:
+def matching_key(load: Load) -> list[Column]:
     """What pairs a staged row with the stored row that it replaces."""
     key = load.key if load.action is Action.MERGE else load.table.row_key
-    return key if {*key} <= {column.name for column in load.columns} else ()
+    return [*map(load.table.column, key)] if {*key} <= {column.name for column in load.columns} else []
 
 
-def change_in_order(session: Session, ddl_for: Callable[[Load], Ddl], loads: Sequence[Load], inbound: Keys) -> None:
+def change_in_order(session: Session, ddl: Ddl, loads: Sequence[Load], inbound: Keys) -> None:
     """A table that others point at keeps the rows that stay, and loses the rest only after its children have."""
     referenced = {key.parent for _, key in inbound}
     ordered, _ = in_key_order(loads)
     parents = [load for load in ordered if load.table.name in referenced and load.action is not Action.APPEND]
     for load in ordered:
-        session.execute(*(_upsert if load in parents else change_rows)(ddl_for(load), load))
+        session.execute(*(_upsert if load in parents else change_rows)(ddl, load))
     for load in reversed(parents):
-        ddl = ddl_for(load)
         for child, key in inbound:
             if key.parent == load.table.name:
                 _require_unreferenced(session, ddl, load, child, key)
@@ -48,7 +47,7 @@ def _upsert(ddl: Ddl, load: Load) -> list[str]:
     names = [column.name for column in load.columns]
     is_stored = _has_row(ddl, load, table, ddl.qualified(load.staging))
     insert = f"{ddl.insert_select(table, names, load.staging)} WHERE NOT {is_stored}"
-    changed = [name for name in names if name not in key]
+    changed = [name for name in names if load.table.column(name) not in key]
     return [insert, ddl.update_matching(table, key, changed, load.staging)] if changed else [insert]
 
 

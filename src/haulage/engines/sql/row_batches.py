@@ -11,15 +11,16 @@ from haulage.values.batches import BATCH_BYTES, joined
 Rows = Sequence[tuple[Any, ...]]
 _MOST_ROWS = 4096
 _MOST_LONG_ROWS = 256
+_LONG_ROW_BYTES = 8192
+_OF_ANY_LENGTH = (Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER)
 
 
 def row_batches(
     fetch: Callable[[int], Rows], convert: Callable[[Rows], pa.RecordBatch], columns: Sequence[Column]
 ) -> Iterator[pa.RecordBatch]:
     """A row's size shows only once it is fetched, so fetches start small, and stay small where values can be long."""
-    may_be_long = any(
-        column.type.size is None and column.type.kind in (Kind.TEXT, Kind.BINARY, Kind.JSON) for column in columns
-    )
+    sizes = (column.type.size or _LONG_ROW_BYTES for column in columns if column.type.kind in _OF_ANY_LENGTH)
+    may_be_long = sum(sizes) >= _LONG_ROW_BYTES
 
     def small_batches() -> Iterator[pa.RecordBatch]:
         count = 4

@@ -13,6 +13,9 @@ class SqliteDdl(Ddl):
             f"{self.quote(column.name)} INTEGER NOT NULL {self.named(table.primary_key.name)}PRIMARY KEY AUTOINCREMENT"
         )
 
+    def exact_forms(self, column: Column) -> tuple[str, ...]:
+        return ("{} COLLATE BINARY",) * bool(column.collation)
+
     def create_staging(self, load: Load) -> str:
         table = load.table
         elements = [self.column(column, table) for column in table.columns]

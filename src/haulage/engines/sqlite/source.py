@@ -7,7 +7,9 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from haulage.engines.file_database import file_state
 from haulage.engines.interface import Selection, Snapshot
@@ -18,6 +20,7 @@ from haulage.engines.sqlite.dialect import FLOAT_DIGITS, SQLITE, stores_text
 from haulage.engines.sqlite.session import SqliteSession
 from haulage.schema import Column, Kind, Table
 from haulage.values.batches import BATCH_BYTES, RawBatch
+from haulage.values.carriers import carrier, with_nulls_of
 
 _STORED_AS = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.int64(), Kind.FLOAT: pa.float64(), Kind.BINARY: pa.binary()}
 _RAW_ROWS = 256
@@ -68,11 +71,13 @@ class SqliteSource(CatalogSource):
 
     def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         columns = selection.table.columns
-        struct = pa.struct([(column.name, _STORED_AS.get(column.type.kind, pa.string())) for column in columns])
+        struct = pa.struct([(column.name, _stored_as(column)) for column in columns])
 
         def convert(rows: Rows) -> pa.RecordBatch:
             with suppress(pa.ArrowException):
-                return pa.RecordBatch.from_struct_array(pa.array(rows, struct))
+                fields = zip(pa.array(rows, struct).flatten(), columns, strict=True)
+                arrays = [_decimals(array, column) if _is_short_decimal(column) else array for array, column in fields]
+                return pa.record_batch(arrays, struct.names)
             return _by_column(rows, columns)
 
         return self._rows(
@@ -98,12 +103,31 @@ class SqliteSource(CatalogSource):
         return self._rows(selection, [*map(SQLITE.quote, table.column_names)], batches)
 
 
+def _is_short_decimal(column: Column) -> bool:
+    """Each of its values is one float, and no two share one."""
+    return column.type.kind is Kind.DECIMAL and not stores_text(column) and (column.type.size or 99) <= FLOAT_DIGITS
+
+
+def _stored_as(column: Column) -> pa.DataType:
+    return pa.float64() if _is_short_decimal(column) else _STORED_AS.get(column.type.kind, pa.string())
+
+
+def _decimals(floats: pa.Array, column: Column) -> pa.Array:
+    """Raises unless each float is the one nearest to a value of the column's type."""
+    values, factor = floats.fill_null(0).to_numpy(), 10.0**column.type.scale
+    if np.abs(values).max() < 10.0 ** (column.type.size or 0) / factor:
+        digits = np.rint(values * factor).astype(np.int64)
+        if np.array_equal(digits / factor, values):
+            return with_nulls_of(floats, carrier(column.type), np.stack([digits, digits >> 63], axis=1))
+    raise pa.ArrowInvalid("too many digits")
+
+
 def _expected_or_refused(column: Column) -> str:
     """Arrow would cut a float that stands among integers, so such a value comes as text, which Arrow refuses."""
     name, kind = SQLITE.quote(column.name), column.type.kind
     if kind in (Kind.INTEGER, Kind.BOOLEAN) and not column.identity:
         return f"iif(typeof({name}) = 'real', printf('%!.17g', {name}), {name})"
-    if kind is Kind.DECIMAL and not stores_text(column):
+    if kind is Kind.DECIMAL and not stores_text(column) and not _is_short_decimal(column):
         digits = f"printf('%.{FLOAT_DIGITS}g', {name})"
         if not column.type.size:  # no digit may be dropped, so a float with more of them takes the slow way
             digits = f"iif({digits} + 0 = {name}, {digits}, {name})"
@@ -128,6 +152,11 @@ def _array(values: tuple[Any, ...], column: Column) -> pa.Array:
         return pa.array(values, pa.int64())
     if classes == {float} and kind is Kind.FLOAT:
         return pa.array(values, pa.float64())
+    if classes <= {int, float} and kind is Kind.DECIMAL:
+        with suppress(pa.ArrowInvalid):
+            shortest = pa.array(values, pa.float64()).cast(pa.string())
+            if pc.max(pc.binary_length(shortest)).as_py() <= FLOAT_DIGITS:
+                return shortest
     spell = f"{{:.{FLOAT_DIGITS}g}}".format if kind is Kind.DECIMAL and column.type.size else repr
     texts = [
         spell(value)

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from haulage.engines.dialect import Dialect, short_hash
+from haulage.engines.dialect import short_hash
 from haulage.engines.interface import Load
 from haulage.engines.sql.ddl import Ddl, Step
-from haulage.engines.sql.in_place import change_rows
 from haulage.schema import Column, Index, Kind, Table, TableName
 
 
 class SqlServerDdl(Ddl):
+    compares_rows = False
+
     def named_as_text(self, name: TableName) -> str:
         return self.dialect.literal(self.qualified(name))
 
@@ -54,20 +55,14 @@ class SqlServerDdl(Ddl):
         start = "SELECT DISTINCT" if select.startswith("SELECT DISTINCT") else "SELECT"
         return f"{start} TOP {count}{select.removeprefix(start)}"
 
-    def delete_matching(self, name: TableName, key: Sequence[str], other: TableName) -> str:
-        table = self.qualified(name)
-        return (
-            f"DELETE FROM {table} WHERE EXISTS (SELECT 1 FROM {self.qualified(other)} s "
-            f"WHERE {self.same_key(key, table, 's')})"
-        )
+    def exact_forms(self, column: Column) -> tuple[str, ...]:
+        """Trailing blanks and zero bytes make no difference to the server, nor as a rule does letter case."""
+        return ("DATALENGTH({})", "CONVERT(varbinary(max), {})") * (column.type.kind in (Kind.TEXT, Kind.BINARY))
 
-    def update_matching(self, name: TableName, key: Sequence[str], columns: Sequence[str], other: TableName) -> str:
+    def update_matching(self, name: TableName, key: Sequence[Column], columns: Sequence[str], other: TableName) -> str:
         table = self.qualified(name)
         changes = ", ".join(f"{self.quote(column)} = s.{self.quote(column)}" for column in columns)
         return f"UPDATE {table} SET {changes} FROM {self.qualified(other)} s WHERE {self.same_key(key, table, 's')}"
-
-    def row_changes(self, load: Load) -> list[str]:
-        return change_rows(_ExactKeys(self.dialect, load.table), load)
 
     def prerequisites(self, load: Load) -> list[str]:
         schema, literal = load.table.name.schema, self.dialect.literal
@@ -141,20 +136,3 @@ class SqlServerDdl(Ddl):
         columns = f" ({self.quote(column)})" if column else ""
         option = " WITH GRANT OPTION" * (state == "W")
         return f"{verb} {permission} ON {self.qualified(table)}{columns} TO {self.quote(grantee)}{option}"
-
-
-class _ExactKeys(SqlServerDdl):
-    """To the server, trailing blanks and zero bytes make no difference, nor as a rule does letter case."""
-
-    def __init__(self, dialect: Dialect, table: Table) -> None:
-        super().__init__(dialect)
-        self._loose = {column.name for column in table.columns if column.type.kind in (Kind.TEXT, Kind.BINARY)}
-
-    def same_key(self, key: Sequence[str], left: str, right: str) -> str:
-        exact = [
-            " = ".join(measure.format(f"{side}.{self.quote(name)}") for side in (left, right))
-            for name in key
-            if name in self._loose
-            for measure in ("DATALENGTH({})", "CONVERT(varbinary(max), {})")
-        ]
-        return " AND ".join([super().same_key(key, left, right), *exact])

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from haulage.engines.errors import Cause, EngineError
 from haulage.engines.interface import SqlLog
-from haulage.engines.sql.driver_session import capped
 from haulage.engines.sql.session import Session
 from haulage.engines.sqlserver import Authentication, SqlServerSettings
 from haulage.text import keep_secret, redact
+from haulage.values.batches import capped
 
 _CAUSES = {
     **dict.fromkeys((1205, 1222, 10928, 10929, 40197, 40501, 40613, 49918, 49919, 49920), Cause.TRANSIENT),

@@ -10,7 +10,7 @@ from haulage.engines.dialect import short_hash
 from haulage.engines.errors import Cause, EngineError
 from haulage.engines.interface import Action, Load, Remark
 from haulage.engines.sql.ddl import Step
-from haulage.engines.sql.in_place import added_columns, in_key_order
+from haulage.engines.sql.in_place import added_columns, change_rows, in_key_order
 from haulage.engines.sql.orphans import orphan_remark, require_no_orphans, staged_orphans
 from haulage.engines.sqlserver import catalog
 from haulage.engines.sqlserver.catalog import Link
@@ -191,7 +191,7 @@ class SqlServerTarget(LandingTarget):
         for load in ordered:
             execute(*(ddl.add_column(load.table.name, column) for column in added_columns(load)))
             with self.identity_insert(load.table.name, load.columns):
-                execute(*ddl.row_changes(load))
+                execute(*change_rows(ddl, load))
             self._move_identity_on(load, load.table.name)
         require_no_orphans(self, links, {})
         execute(*(ddl.alter(child, f"WITH CHECK CHECK CONSTRAINT {ddl.quote(key.name)}") for child, key in links))

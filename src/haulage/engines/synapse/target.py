@@ -10,7 +10,7 @@ from haulage.engines.dialect import short_hash
 from haulage.engines.errors import Cause, EngineError
 from haulage.engines.files.local import LocalStore
 from haulage.engines.interface import Action, Load, Remark
-from haulage.engines.sql.in_place import added_columns
+from haulage.engines.sql.in_place import added_columns, change_rows
 from haulage.engines.sql.renaming import RenamingTarget
 from haulage.engines.sqlserver.landing import Landing, Route
 from haulage.engines.sqlserver.session import SqlServerSession
@@ -126,6 +126,6 @@ class SynapseTarget(LandingTarget, RenamingTarget):
         with self.session.transaction() as last:
             for load in loads:
                 with self.identity_insert(load.table.name, load.columns):
-                    execute(*ddl.row_changes(load))
+                    execute(*change_rows(ddl, load))
                 self._require_unique(load.table, load.table.name)
             last.append(self.unmark(loads))

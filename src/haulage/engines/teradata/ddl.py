@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from haulage.engines.dialect import Dialect
 from haulage.engines.interface import Load
 from haulage.engines.sql.ddl import Ddl, Step
 from haulage.engines.teradata.dialect import IGNORES_CASE, is_large
@@ -11,6 +10,8 @@ from haulage.schema import Column, ForeignKey, Kind, Table, TableName
 
 
 class TeradataDdl(Ddl):
+    compares_rows = False
+
     def collation(self, column: Column) -> str:
         if column.type.kind not in (Kind.TEXT, Kind.JSON):
             return ""
@@ -70,7 +71,11 @@ class TeradataDdl(Ddl):
     def add_column(self, name: TableName, column: Column) -> str:
         return self.alter(name, f"ADD {self.quote(column.name)} {column.native} {self.collation(column)}".rstrip())
 
-    def update_matching(self, name: TableName, key: Sequence[str], columns: Sequence[str], other: TableName) -> str:
+    def exact_forms(self, column: Column) -> tuple[str, ...]:
+        """Trailing blanks make no difference to the server, nor in some columns does letter case."""
+        return ("({} || '.') (CASESPECIFIC)",) * (column.type.kind is Kind.TEXT)
+
+    def update_matching(self, name: TableName, key: Sequence[Column], columns: Sequence[str], other: TableName) -> str:
         changes = ", ".join(f"{self.quote(column)} = s.{self.quote(column)}" for column in columns)
         return (
             f"UPDATE t FROM {self.qualified(name)} t, {self.qualified(other)} s SET {changes} "
@@ -80,21 +85,3 @@ class TeradataDdl(Ddl):
     def first_rows(self, select: str, count: int) -> str:
         """TOP does not go with DISTINCT, and a derived table cannot be ordered."""
         return f"SELECT TOP {count} * FROM ({select.rpartition(' ORDER BY ')[0] or select}) q ORDER BY 1"
-
-
-class ExactKeys(TeradataDdl):
-    """To the server, trailing blanks make no difference, nor in some columns does letter case."""
-
-    def __init__(self, dialect: Dialect, table: Table) -> None:
-        super().__init__(dialect)
-        self._texts = {column.name for column in table.columns if column.type.kind is Kind.TEXT}
-
-    def same_key(self, key: Sequence[str], left: str, right: str) -> str:
-        texts = [self.quote(name) for name in key if name in self._texts]
-        exact = [f"{left}.{name} || '.' = ({right}.{name} || '.') (CASESPECIFIC)" for name in texts]
-        return " AND ".join([super().same_key(key, left, right), *exact])
-
-    def delete_matching(self, name: TableName, key: Sequence[str], other: TableName) -> str:
-        table = self.qualified(name)
-        same = self.same_key(key, table, "s")
-        return f"DELETE FROM {table} WHERE EXISTS (SELECT 1 FROM {self.qualified(other)} s WHERE {same})"

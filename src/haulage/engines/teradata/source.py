@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from haulage.engines.errors import Cause, EngineError
 from haulage.engines.interface import Selection, Snapshot
-from haulage.engines.sql.driver_session import capped
 from haulage.engines.sql.row_batches import row_batches
 from haulage.engines.sql.source import CatalogSource
 from haulage.engines.teradata import catalog
@@ -73,7 +72,7 @@ class TeradataSource(CatalogSource):
         with hand_over_file() as file:
             self.session.execute(f"{fast}{{fn teradata_write_parquet({file})}}{self._request(selection)}")
             if file.exists():
-                yield from capped(joined(_batches(file, table.columns)))
+                yield from joined(_batches(file, table.columns))
             elif next(self.audit(selection), None) is not None:
                 raise HaulageError(
                     f"The driver wrote no file for {table.name}. It must be teradatasql 20.0.0.76 or later."
@@ -83,7 +82,7 @@ class TeradataSource(CatalogSource):
         columns, sql = selection.table.columns, self._request(selection)
         with self.session.running(sql), self.session.connection.cursor() as cursor:
             cursor.execute(sql)
-            yield from capped(row_batches(cursor.fetchmany, lambda rows: _from_rows(rows, columns), columns))
+            yield from row_batches(cursor.fetchmany, lambda rows: _from_rows(rows, columns), columns)
 
 
 def _locking(table: Table, mode: str) -> str:

@@ -8,7 +8,7 @@ from haulage.engines.interface import Action, Load, Survey
 from haulage.engines.sql.committing import CommittingTarget
 from haulage.engines.sql.renaming import Keys
 from haulage.engines.teradata import catalog, loading
-from haulage.engines.teradata.ddl import ExactKeys, TeradataDdl
+from haulage.engines.teradata.ddl import TeradataDdl
 from haulage.engines.teradata.dialect import TERADATA, is_large
 from haulage.engines.teradata.session import TeradataSession
 from haulage.schema import Table, TableName
@@ -105,9 +105,6 @@ class TeradataTarget(CommittingTarget):
                 option = " WITH GRANT OPTION" * (may_pass_on == "Y")
                 statements.append(f"GRANT {right} ON {self.ddl.qualified(load.staging)} TO {to}{option}")
         return statements
-
-    def ddl_for_rows(self, load: Load) -> TeradataDdl:
-        return ExactKeys(TERADATA, load.table)
 
     def bulk_obstacle(self, load: Load) -> str | None:
         return next((f"column {column.name} is {column.native}" for column in load.columns if is_large(column)), None)

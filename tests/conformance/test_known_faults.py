@@ -1,4 +1,4 @@
-"""Faults reported against other copy tools, on the engines that have only a stand-in, and on Azure storage."""
+"""Faults reported against other copy tools, on every engine and on Azure storage. Those of values are in test_types."""
 
 import datetime
 import json
@@ -18,18 +18,14 @@ from haulage.engines.sqlite.source import SqliteSource
 from haulage.job.reading import read_job
 from haulage.transfer import slices
 from tests.engines.azure.azurite import KEY
-from tests.harness import copy, job
+from tests.harness import ENGINES, copy, job
 from tests.loader.test_resume import interrupt
 
 SERVERS = ["sqlserver", "synapse", "oracle", "teradata"]
+LOCAL_DATABASES = ["postgres", "mysql", "duckdb"]
 
 
-@pytest.fixture
-def source(new_database):
-    return new_database("sqlite")
-
-
-@pytest.fixture(params=[*SERVERS, "azure"])
+@pytest.fixture(params=[*ENGINES, "azure"])
 def database(request, new_database):
     if request.param != "azure":
         return new_database(request.param)
@@ -47,20 +43,21 @@ def rows_of(database, new_database):
     return back.rows("t")
 
 
-@pytest.mark.parametrize("database", SERVERS, indirect=True)
+@pytest.mark.parametrize("database", [*SERVERS, *LOCAL_DATABASES], indirect=True)
 def test_values_are_written_for_the_type_that_the_target_has(source, database):
     source.execute(
         "CREATE TABLE t (v SMALLINT, seen DATETIME NOT NULL); INSERT INTO t VALUES (7, '0000-00-00 00:00:00')"
     )
-    number, moment = {"oracle": ("NUMBER", "TIMESTAMP"), "teradata": ("DECIMAL", "TIMESTAMP")}.get(
-        database.engine, ("decimal", "datetime2")
-    )
+    number = "NUMBER" if database.engine == "oracle" else "DECIMAL"
+    moment = {"sqlserver": "datetime2", "synapse": "datetime2", "mysql": "datetime"}.get(database.engine, "TIMESTAMP")
     database.execute(f"CREATE TABLE t (v {number}(8,2), seen {moment}(6))")
     copy(source, database, ExistingTables="Append", UnfitValues="Null")
     assert database.query("SELECT v, seen FROM t") == [(7, None)]
 
 
-@pytest.mark.parametrize("database", ["sqlserver", "oracle", "teradata"], indirect=True)
+@pytest.mark.parametrize(
+    "database", ["sqlserver", "oracle", "teradata", "mysql9", "sqlite", *LOCAL_DATABASES], indirect=True
+)
 def test_an_empty_table_keeps_its_identity_and_its_default_of_the_current_time(source, database):
     source.execute(
         "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, v INT, seen TIMESTAMP DEFAULT CURRENT_TIMESTAMP)"
@@ -68,7 +65,9 @@ def test_an_empty_table_keeps_its_identity_and_its_default_of_the_current_time(s
     copy(source, database)
     database.execute("INSERT INTO t (v) VALUES (0)")
     [(id, seen)] = database.query("SELECT id, seen FROM t")
-    assert id == 1 and abs(seen - datetime.datetime.now()) < datetime.timedelta(days=1)
+    assert id == 1 and abs(datetime.datetime.fromisoformat(str(seen)) - datetime.datetime.now()) < datetime.timedelta(
+        days=1
+    )
 
 
 def test_a_resumed_run_keeps_finished_slices_and_has_each_row_once(source, database, new_database):
@@ -82,20 +81,23 @@ def test_a_resumed_run_keeps_finished_slices_and_has_each_row_once(source, datab
     assert sorted(int(id) for (id,) in rows_of(database, new_database)) == [*range(1, 31)]
 
 
-def test_ties_and_fine_timestamps_are_neither_skipped_nor_repeated(source, database, new_database):
+@pytest.mark.parametrize("by", ["AllKeys", "HighestKey"])
+def test_ties_and_fine_timestamps_are_neither_skipped_nor_repeated(source, database, new_database, by):
     source.execute("""CREATE TABLE t (stamp TIMESTAMP NOT NULL, n INT NOT NULL, changed DATE, PRIMARY KEY (stamp, n));
         INSERT INTO t VALUES ('2024-08-17 20:46:48.338617', 5, '2024-01-01')""")
     beyond = new_database("duckdb")
 
     def rows_added():
         routes = (source, database), (database, beyond)
-        return [copy(*route, DataCopyingMode="Delta", DeltaBy="HighestKey").rows for route in routes]
+        return [copy(*route, DataCopyingMode="Delta", DeltaBy=by).rows for route in routes]
 
-    assert rows_added() == [1, 1]
+    assert (rows_added(), rows_added()) == ([1, 1], [0, 0])
     source.execute(
         "INSERT INTO t VALUES ('2024-08-17 20:46:48.338617', 6, NULL), ('2024-08-17 20:46:48.338618', 1, NULL)"
     )
     assert rows_added() == [2, 2]
+    source.execute("INSERT INTO t VALUES ('2024-08-17 20:46:47', 1, NULL)")  # a late commit
+    assert by == "HighestKey" or rows_added() == [1, 1]
 
 
 def test_keys_that_sort_otherwise_and_nulls_make_no_difference(source, database):
@@ -116,9 +118,11 @@ def exit_status(document, tmp_path):
 
 def test_a_failed_load_and_a_refused_login_exit_with_1(source, database, tmp_path, capsys):
     source.execute("CREATE TABLE t (v INT); INSERT INTO t VALUES ('1,213')")
-    assert exit_status(job(source, database), tmp_path) == 1
+    assert exit_status(job(source, database, DataTypeMapping="int=bigint"), tmp_path) == 1
     assert "1,213" in "".join(capsys.readouterr())
     [(name, keys)] = database.block.items()
+    if not {"Password", "ConnectionString"} & keys.keys():
+        return
     secret = KEY.swapcase()
     wrong = (
         {"Password": secret}
@@ -136,18 +140,28 @@ def test_a_failed_load_and_a_refused_login_exit_with_1(source, database, tmp_pat
         ("sqlserver", "nvarchar(5)", "A"),
         ("synapse", "nvarchar(5)", "a "),
         ("teradata", "VARCHAR(5) NOT CASESPECIFIC", "A"),
+        ("mysql", "varchar(5) COLLATE utf8mb4_general_ci", "A"),
+        ("mysql", "varchar(5) COLLATE utf8mb4_bin", "a "),
+        ("mysql9", "varchar(5)", "á"),
+        ("sqlite", "TEXT COLLATE NOCASE", "A"),
+        ("duckdb", "VARCHAR COLLATE NOCASE", "A"),
+        ("postgres", "citext", "A"),
     ],
 )
-def test_sync_keeps_apart_keys_that_the_target_takes_for_equal(source, new_database, engine, native, twin):
+@pytest.mark.parametrize("extra", ["", ", own int"])
+def test_sync_keeps_apart_keys_that_the_target_takes_for_equal(source, new_database, engine, native, twin, extra):
     source.execute(f"CREATE TABLE t (k VARCHAR(5) NOT NULL PRIMARY KEY); INSERT INTO t VALUES ('a'), ('{twin}')")
     target = new_database(engine)
-    target.execute(f"CREATE TABLE t (k {native} NOT NULL)")
-    target.execute("INSERT INTO t VALUES ('a')")
-    copy(source, target, DataCopyingMode="Sync")
-    assert sorted(target.rows("t")) == sorted(source.rows("t"))
-    source.execute("DELETE FROM t WHERE k = 'a'")
-    copy(source, target, DataCopyingMode="Sync")
-    assert target.rows("t") == [(twin,)]
+    target.execute("CREATE EXTENSION citext; " * (native == "citext") + f"CREATE TABLE t (k {native} NOT NULL{extra})")
+    target.execute("INSERT INTO t (k) VALUES ('a')")
+    for change, keys in (
+        ("SELECT 1", ["a", twin]),
+        ("DELETE FROM t WHERE k = 'a'", [twin]),
+        ("UPDATE t SET k = 'a'", ["a"]),
+    ):
+        source.execute(change)
+        copy(source, target, DataCopyingMode="Sync")
+        assert sorted(row[0] for row in target.rows("t")) == sorted(keys)
 
 
 SMALL_BATCH, LONG_ROW = 2048, 1500
@@ -172,6 +186,7 @@ def only_table(reader):
     return Selection(table)
 
 
+@pytest.mark.parametrize("database", [*SERVERS, "azure", "sqlite"], indirect=True)
 def test_long_rows_after_short_ones_are_read_in_batches_of_the_usual_size(source, database, monkeypatch):
     """A Parquet file is read by the average size of a row group's rows, so in Azure all are long."""
     fill(source, "TEXT", 0 if database.engine == "azure" else 100, 30)
