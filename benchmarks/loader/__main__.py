@@ -9,6 +9,7 @@ import argparse
 
 from benchmarks.loader import checks, drivers, growth, pairs, routes
 from benchmarks.loader.bench import open_bench
+from tests.harness import LOCAL_ENGINES
 
 PARTS = {
     "routes": routes.large_routes,
@@ -29,6 +30,10 @@ parser.add_argument("--scale", type=float, default=1, help="TPC-H's scale factor
 parser.add_argument("--repeat", type=int, default=3, help="runs of each timing, whose median counts")
 parser.add_argument("--peer-repeat", type=int, default=1, help="the same for dlt and pgloader, which are slow")
 parser.add_argument("--shape", action="append", choices=pairs.SHAPES, help="for pairs: only this shape")
+parser.add_argument("--source", action="append", choices=LOCAL_ENGINES, help="for pairs: only from this engine")
+parser.add_argument("--target", action="append", choices=LOCAL_ENGINES, help="for pairs: only to this engine")
+parser.add_argument("--interface", choices=pairs.INTERFACES, default="command", help="for pairs: how jobs are run")
+parser.add_argument("--changes", action="store_true", help="for pairs: also time Delta and Sync")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - PARTS.keys():
     parser.error(f"there is no part {unknown.pop()}")

@@ -125,15 +125,15 @@ class Bench:
                 check(target)
         return median(timings)
 
-    def tpch(self, scale):
-        """TPC-H's lineitem as a Parquet file."""
+    def tpch(self, scale, tables=("lineitem",)):
+        """Those of TPC-H's tables, as Parquet files."""
         lake = self.lasting_database("parquet")
-        options = ["-s", str(scale), "--tables", "lineitem", "--output-dir", self.folder]
+        options = ["-s", str(scale), "--tables", ",".join(tables), "--output-dir", self.folder]
         subprocess.run([PEERS / "tpchgen-cli", "parquet", *options], check=True, capture_output=True)
         lake.path.mkdir()
-        # Written anew, since dlt cannot read the string views that the generator records.
-        duckdb.sql(f"COPY (FROM '{self.folder}/lineitem.parquet') TO '{lake.path}/lineitem.parquet'")
-        (self.folder / "lineitem.parquet").unlink()
+        for table in tables:  # written anew, since dlt cannot read the string views that the generator records
+            duckdb.sql(f"COPY (FROM '{self.folder}/{table}.parquet') TO '{lake.path}/{table}.parquet'")
+            (self.folder / f"{table}.parquet").unlink()
         return lake
 
     @cached_property

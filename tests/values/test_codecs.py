@@ -10,7 +10,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from haulage.engines.files import layout
@@ -24,7 +24,7 @@ from haulage.values.carriers import carrier
 from haulage.values.conversion import Conversion, Limits
 from haulage.values.csv_text import csv_bytes, read_fields, whole_lines
 from haulage.values.formatting import to_text
-from haulage.values.parsing import parse
+from haulage.values.parsing import _parse_singly, parse
 from tests.random_values import scaled, typed_values
 
 TYPED = typed_values().map(lambda pair: (pair[0], pa.array(pair[1], carrier(pair[0]))))
@@ -137,3 +137,20 @@ def test_declarations_see_through_quotes_and_comments(text):
         f"CREATE TABLE {name} ({name} AS ({value}) /* CHECK (1), */, CONSTRAINT {name} CHECK ((b) <> {value}))"
     )
     assert (declared.formulas, declared.checks) == ({text: value}, [(text, f"(b) <> {value}")])
+
+
+MOMENTS = st.tuples(
+    st.sampled_from(["2024-02-29", "2023-02-29", "0000-00-00", "0000-01-01", "0999-12-31", "12", "-7", "infinity"]),
+    st.sampled_from(["", " 23:59:59", "T01:02:03.000004", " 01:02:03.1234567"]),
+    st.sampled_from(["", "", "+00:00", "+05:30", "Z"]),
+).map("".join)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.none() | MOMENTS, max_size=3),
+    st.sampled_from([types.DATE, types.TIMESTAMP, types.TIMESTAMPTZ, types.INT8]),
+)
+def test_a_value_is_parsed_alike_whatever_stands_beside_it(texts, type):
+    array = pa.array(texts, pa.string())
+    assert parse(array, type).equals(_parse_singly(array, type, False))

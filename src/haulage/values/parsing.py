@@ -9,13 +9,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from haulage.schema import Kind, Type
-from haulage.schema.types import CLOCKED, DATED
+from haulage.schema.types import CLOCKED, DATED, TIMESTAMPS
 from haulage.values import calendar
 from haulage.values.carriers import UNIT_DIGITS, bytes_of, carrier, infinity_of, offsets_of, ticks
 from haulage.values.formatting import concatenate, patch
 from haulage.values.hexadecimal import UUID_PATTERN, uuids_from_text
 
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+_DAY = r"[1-9]\d{3}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
+_COMMON_SPELLINGS = {
+    Kind.INTEGER: r"^-?\d{1,18}$",
+    Kind.DATE: f"^{_DAY}$",
+    **dict.fromkeys(TIMESTAMPS, rf"^{_DAY}[ T]\d\d:\d\d:\d\d(\.\d{{1,6}})?(\+00:00)?$"),
+}
 _WIDE = decimal.Context(prec=200_000, rounding=decimal.ROUND_HALF_UP, Emax=200_000, Emin=-200_000)
 
 
@@ -29,10 +35,20 @@ def parse(text: pa.Array, type: Type, *, may_round: bool = False) -> pa.Array:
         return uuids_from_text(pc.if_else(pc.match_substring_regex(text, UUID_PATTERN), text, None))
     with contextlib.suppress(pa.ArrowInvalid):
         return cast_text(text, type)
-    values = [_parse_one(value, type, arrow, may_round) for value in text.to_pylist()]
+    if pattern := _COMMON_SPELLINGS.get(type.kind):  # so that a few zero dates do not slow all the others
+        is_rare = pc.invert(pc.match_substring_regex(text, pattern)).fill_null(False)
+        with contextlib.suppress(pa.ArrowInvalid):
+            common = cast_text(pc.if_else(is_rare, None, text), type)
+            return pc.replace_with_mask(common, is_rare, _parse_singly(text.filter(is_rare), type, may_round))
+    return _parse_singly(text, type, may_round)
+
+
+def _parse_singly(text: pa.Array, type: Type, may_round: bool) -> pa.Array:
+    arrow, encoded = carrier(type), text.dictionary_encode()
+    values = [_parse_one(value, type, arrow, may_round) for value in encoded.dictionary.to_pylist()]
     if type.kind in DATED | CLOCKED:
-        return pa.array(values, pa.int32() if type.kind is Kind.DATE else pa.int64()).view(arrow)
-    return pa.array(values, arrow)
+        return pa.array(values, pa.int32() if type.kind is Kind.DATE else pa.int64()).view(arrow).take(encoded.indices)
+    return pa.array(values, arrow).take(encoded.indices)
 
 
 def cast_text(text: pa.Array, type: Type) -> pa.Array:
@@ -42,9 +58,8 @@ def cast_text(text: pa.Array, type: Type) -> pa.Array:
         return pa.array([], arrow)
     if type.kind is Kind.TIME:
         return ticks(concatenate("1970-01-01 ", text).cast(pa.timestamp(arrow.unit))).view(arrow)
-    if type.kind is Kind.TIMESTAMPTZ:
-        with contextlib.suppress(pa.ArrowInvalid):
-            return cast_text(text, Type(Kind.TIMESTAMP, type.size)).view(arrow)
+    if type.kind in TIMESTAMPS:
+        return _cast_timestamps(text, type)
     if type.kind in (Kind.INTEGER, Kind.DECIMAL):
         # Arrow reads 0x10 as 16, and lets long decimals and large exponents wrap around.
         offsets = offsets_of(text)
@@ -55,9 +70,24 @@ def cast_text(text: pa.Array, type: Type) -> pa.Array:
     values = text.cast(arrow)
     if type.kind is Kind.FLOAT and pc.is_inf(values).true_count:
         raise pa.ArrowInvalid("infinite, or merely too large")
-    if type.kind in DATED and bytes_of(text).size and pc.starts_with(text, "0000").true_count:
-        raise pa.ArrowInvalid("there was no year 0")
+    if type.kind is Kind.DATE:
+        _refuse_year_zero(text)
     return values
+
+
+def _refuse_year_zero(text: pa.Array) -> None:
+    if bytes_of(text).size and pc.starts_with(text, "0000").true_count:
+        raise pa.ArrowInvalid("there was no year 0")
+
+
+def _cast_timestamps(text: pa.Array, type: Type) -> pa.Array:
+    """Arrow takes either values that all have an offset or values that all lack one, and is slow to refuse many."""
+    _refuse_year_zero(text)
+    arrow, first = carrier(type), text.drop_null()[:1] if text.null_count else text[:1]
+    has_offset = bool(pc.match_substring_regex(first, r":\d\d.*[-+Z]").true_count)
+    if has_offset and type.kind is Kind.TIMESTAMP and pc.ends_with(text, "+00:00").false_count:
+        raise pa.ArrowInvalid("not all are in UTC")
+    return text.cast(pa.timestamp(arrow.unit, "UTC" if has_offset else None)).view(arrow)
 
 
 def _fitting_decimals(text: pa.Array, type: Type) -> pa.Array:

@@ -12,14 +12,14 @@ Rows = Sequence[tuple[Any, ...]]
 _MOST_ROWS = 4096
 _MOST_LONG_ROWS = 256
 _LONG_ROW_BYTES = 8192
-_OF_ANY_LENGTH = (Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER)
+OF_ANY_LENGTH = (Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER)
 
 
 def row_batches(
     fetch: Callable[[int], Rows], convert: Callable[[Rows], pa.RecordBatch], columns: Sequence[Column]
 ) -> Iterator[pa.RecordBatch]:
     """A row's size shows only once it is fetched, so fetches start small, and stay small where values can be long."""
-    sizes = (column.type.size or _LONG_ROW_BYTES for column in columns if column.type.kind in _OF_ANY_LENGTH)
+    sizes = (column.type.size or _LONG_ROW_BYTES for column in columns if column.type.kind in OF_ANY_LENGTH)
     may_be_long = sum(sizes) >= _LONG_ROW_BYTES
 
     def small_batches() -> Iterator[pa.RecordBatch]:

@@ -1,7 +1,8 @@
 """Reads SQLite through one connection, in one transaction."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice, pairwise
 from pathlib import Path
@@ -13,17 +14,20 @@ import pyarrow.compute as pc
 
 from haulage.engines.file_database import file_state
 from haulage.engines.interface import Selection, Snapshot
-from haulage.engines.sql.row_batches import Rows, row_batches
+from haulage.engines.sql.row_batches import OF_ANY_LENGTH, Rows
 from haulage.engines.sql.source import CatalogSource
 from haulage.engines.sqlite import catalog
 from haulage.engines.sqlite.dialect import FLOAT_DIGITS, SQLITE, stores_text
 from haulage.engines.sqlite.session import SqliteSession
 from haulage.schema import Column, Kind, Table
-from haulage.values.batches import BATCH_BYTES, RawBatch
+from haulage.values.batches import RawBatch, joined, rows_per_batch
 from haulage.values.carriers import carrier, with_nulls_of
 
 _STORED_AS = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.int64(), Kind.FLOAT: pa.float64(), Kind.BINARY: pa.binary()}
-_RAW_ROWS = 256
+_MOST_ROWS = 4096
+_ROWS_OF_A_VIEW = 256
+# The driver lets go of the GIL for each row, so two fetches at once would spend their time handing it over.
+_fetching = threading.Lock()
 
 
 class SqliteSource(CatalogSource):
@@ -62,12 +66,26 @@ class SqliteSource(CatalogSource):
         ends = [-(2**63), *sorted({*bounds} - {-(2**63)}), 2**63]
         return [f"_rowid_ BETWEEN {low} AND {high - 1}" for low, high in pairwise(ends)]
 
-    def _rows(
-        self, selection: Selection, expressions: list[str], consume: Callable[[Callable[[int], Rows]], Iterator[Any]]
-    ) -> Iterator[Any]:
-        sql = self.select(selection, expressions)
+    def _rows(self, selection: Selection, expressions: list[str]) -> Iterator[Rows]:
+        count, sql = self._rows_per_fetch(selection), self.select(selection, expressions)
         with self.session.running(sql), closing(self.session.connection.execute(sql, can_cache=False)) as cursor:
-            yield from consume(lambda count: list(islice(cursor, count)))
+            while True:
+                with _fetching:
+                    rows = list(islice(cursor, count))
+                if not rows:
+                    return
+                yield rows
+
+    def _rows_per_fetch(self, selection: Selection) -> int:
+        """SQLite tells a value's length without reading it. A view would be computed twice."""
+        table = selection.table
+        if table.is_view:
+            return _ROWS_OF_A_VIEW
+        lengths = [
+            f"max(octet_length({SQLITE.quote(one.name)}))" for one in table.columns if one.type.kind in OF_ANY_LENGTH
+        ]
+        longest = self.session.query(self.select(selection, lengths))[0] if lengths else ()
+        return min(rows_per_batch(sum(filter(None, longest)) + len(table.columns)), _MOST_ROWS)
 
     def read(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         columns = selection.table.columns
@@ -80,27 +98,18 @@ class SqliteSource(CatalogSource):
                 return pa.record_batch(arrays, struct.names)
             return _by_column(rows, columns)
 
-        return self._rows(
-            selection, [*map(_expected_or_refused, columns)], lambda fetch: row_batches(fetch, convert, columns)
-        )
+        return joined(map(convert, self._rows(selection, [*map(_expected_or_refused, columns)])))
 
     def audit(self, selection: Selection) -> Iterator[pa.RecordBatch]:
-        columns = selection.table.columns
-        names = [SQLITE.quote(column.name) for column in columns]
-        return self._rows(
-            selection, names, lambda fetch: row_batches(fetch, lambda rows: _by_column(rows, columns), columns)
-        )
+        table = selection.table
+        fetches = self._rows(selection, [*map(SQLITE.quote, table.column_names)])
+        return joined(_by_column(rows, table.columns) for rows in fetches)
 
     def read_raw(self, selection: Selection) -> Iterator[RawBatch]:
         table = selection.table
         row_bytes = max(table.estimated_bytes // max(table.estimated_rows, 1), 1)
-        count = max(1, min(_RAW_ROWS, BATCH_BYTES // row_bytes))
-
-        def batches(fetch: Callable[[int], Rows]) -> Iterator[RawBatch]:
-            while rows := fetch(count):
-                yield RawBatch(rows, len(rows), len(rows) * row_bytes)
-
-        return self._rows(selection, [*map(SQLITE.quote, table.column_names)], batches)
+        fetches = self._rows(selection, [*map(SQLITE.quote, table.column_names)])
+        return (RawBatch(rows, len(rows), len(rows) * row_bytes) for rows in fetches)
 
 
 def _is_short_decimal(column: Column) -> bool:
@@ -144,19 +153,17 @@ def _by_column(rows: Rows, columns: Sequence[Column]) -> pa.RecordBatch:
 
 def _array(values: tuple[Any, ...], column: Column) -> pa.Array:
     """Values of several storage classes come as text, or as bytes where some are bytes."""
-    classes = {*map(type, values)} - {type(None)}
     kind = column.type.kind
-    if classes <= {str}:
-        return pa.array(values, pa.string())
-    if classes == {int} and kind in (Kind.INTEGER, Kind.BOOLEAN, Kind.DECIMAL):
-        return pa.array(values, pa.int64())
-    if classes == {float} and kind is Kind.FLOAT:
-        return pa.array(values, pa.float64())
-    if classes <= {int, float} and kind is Kind.DECIMAL:
-        with suppress(pa.ArrowInvalid):
-            shortest = pa.array(values, pa.float64()).cast(pa.string())
-            if pc.max(pc.binary_length(shortest)).as_py() <= FLOAT_DIGITS:
-                return shortest
+    with suppress(pa.ArrowException):
+        array = pa.array(values)
+        if array.type in (pa.null(), pa.string(), pa.binary()):
+            return array if array.type != pa.null() else array.cast(pa.string())
+        if array.type == pa.int64() and kind in (Kind.INTEGER, Kind.BOOLEAN, Kind.DECIMAL):
+            return array
+        if array.type == pa.float64() and kind is Kind.FLOAT:
+            return array
+        if _is_short_decimal(column) and pc.round(array, column.type.scale).equals(array):
+            return array.cast(carrier(column.type))
     spell = f"{{:.{FLOAT_DIGITS}g}}".format if kind is Kind.DECIMAL and column.type.size else repr
     texts = [
         spell(value)
@@ -166,4 +173,4 @@ def _array(values: tuple[Any, ...], column: Column) -> pa.Array:
         else value
         for value in values
     ]
-    return pa.array(texts, pa.binary() if bytes in classes else pa.string())
+    return pa.array(texts, pa.binary() if bytes in map(type, values) else pa.string())
