@@ -43,7 +43,6 @@ class Model(BaseModel):
         frozen=True,
         defer_build=True,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
         hide_input_in_errors=True,
     )
 

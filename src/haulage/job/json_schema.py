@@ -1,12 +1,38 @@
 """The JSON Schema of job files."""
 
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
+from haulage.engines.settings import Model
 from haulage.job.model import Job
+
+
+def _models(base: type[Model]) -> Iterator[type[Model]]:
+    for model in base.__subclasses__():
+        yield model
+        yield from _models(model)
+
+
+def _descriptions(model: type[Model]) -> Iterator[tuple[str, str]]:
+    """Each key with the text below its attribute. Pydantic can find these too, but does so at the start of every run."""
+    for owner in reversed(model.__mro__):
+        if issubclass(owner, Model) and owner.__name__ in vars(inspect.getmodule(owner)):
+            for statements in pairwise(ast.parse(inspect.getsource(owner)).body[0].body):  # type: ignore[attr-defined]
+                match statements:
+                    case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        if field := model.model_fields.get(name):
+                            yield field.alias or name, inspect.cleandoc(text)
 
 
 def job_schema() -> dict[str, Any]:
     schema = Job.model_json_schema()
+    for model in _models(Model):
+        if definition := schema if model is Job else schema["$defs"].get(model.__name__):
+            for key, text in _descriptions(model):
+                definition["properties"][key]["description"] = text
     for definition in schema["$defs"].values():
         if choices := definition.pop("enum", None):  # editors offer the choices, and any letter case is valid
             any_case = "|".join(
