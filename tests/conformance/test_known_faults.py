@@ -186,10 +186,10 @@ def only_table(reader):
     return Selection(table)
 
 
-@pytest.mark.parametrize("database", [*SERVERS, "azure", "sqlite"], indirect=True)
+@pytest.mark.parametrize("database", [*SERVERS, "azure", "sqlite", "duckdb", "parquet"], indirect=True)
 def test_long_rows_after_short_ones_are_read_in_batches_of_the_usual_size(source, database, monkeypatch):
-    """A Parquet file is read by the average size of a row group's rows, so in Azure all are long."""
-    fill(source, "TEXT", 0 if database.engine == "azure" else 100, 30)
+    """The other engines are read in bytes, and test_memory covers them."""
+    fill(source, "TEXT", 100, 30)
     copy(source, database, TableSlices=1)
     with engine_of(database).source() as reader:
         shrink_batches(monkeypatch)

@@ -157,3 +157,10 @@ def test_a_column_that_the_source_has_widened_is_named(shop, target):
     assert "alter the target's column" in table.errors[0]
     table = copy(shop, target, ["customer"], DataCopyingMode="Sync", UnfitValues="Null").tables[0]
     assert table.notes[1] == "1 unfit value of credit became NULL"
+
+
+def test_a_check_keeps_every_digit_of_its_bound(new_database):
+    source, target = new_database("postgres"), new_database("mysql")
+    source.execute("CREATE TABLE t (v numeric(40,2) CHECK (v > '-9999999999999999999999999999999.99'))")
+    copy(source, target)
+    refuses(target, "INSERT INTO t VALUES (-9999999999999999999999999999999.99)")

@@ -5,6 +5,7 @@ calling anything on the target.
 """
 
 import logging
+import re
 from collections.abc import Mapping
 
 import sqlglot
@@ -34,6 +35,7 @@ _HARMLESS = (
     exp.Round,
 )
 
+_DIGITS = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _FROM_NOW = (exp.CurrentDate, exp.CurrentTimestamp, exp.Interval, exp.DateAdd, exp.DateSub)
 
 
@@ -86,10 +88,18 @@ def _without_casts(node: exp.Expression) -> exp.Expression:
         if not is_constant and not (node.to.is_type("text", "decimal") and not node.to.expressions):
             return node
         is_number = inner.is_string and node.to.is_type(*exp.DataType.NUMERIC_TYPES)
-        node = exp.Literal.number(float(inner.name) if "." in inner.name else int(inner.name)) if is_number else inner
+        if is_number and not _DIGITS.fullmatch(inner.name):
+            raise UntranslatableError(f"{inner.name} is no plain number")
+        node = _number(inner.name) if is_number else inner
         if not isinstance(node, exp.Cast):
             return node.transform(_without_casts)
     return exp.Literal.string(node.name) if isinstance(node, exp.National) else node
+
+
+def _number(digits: str) -> exp.Expression:
+    """With every digit, which sqlglot's own helper would round away."""
+    unsigned = exp.Literal(this=digits.removeprefix("-"), is_string=False)
+    return exp.Neg(this=unsigned) if digits.startswith("-") else unsigned
 
 
 def _standard_form(node: exp.Expression) -> exp.Expression:

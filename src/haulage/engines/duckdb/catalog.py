@@ -11,10 +11,11 @@ from haulage.engines.interface import WORK_PREFIX
 from haulage.engines.sql.catalog_rows import by_first
 from haulage.engines.sql.declarations import index_declarations, table_declarations, unquoted, words
 from haulage.schema import Check, Column, ForeignKey, Identity, Index, IndexPart, Kind, Table, TableName
+from haulage.schema.types import NESTED
 
 OWN = "database_name = current_database()"
 _NEXT_VALUE = re.compile(r"nextval\('(.*)'\)")
-_SAMPLED_ROWS = 32
+_WITH_STRINGS = {Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER, *NESTED}
 
 
 def relations(session: DuckDbSession) -> dict[TableName, bool]:
@@ -108,7 +109,7 @@ def describe(session: DuckDbSession, names: Sequence[TableName]) -> list[Table]:
             is_view=name not in tables,
             estimated_rows=rows,
         )
-        described.append(replace(table, estimated_bytes=rows * row_bytes(session, table)))
+        described.append(_with_size(session, table))
     return described
 
 
@@ -123,20 +124,25 @@ def _index(columns: list[Column], name: str, unique: bool, sql: str) -> Index:
     return Index(name, tuple(parts), unique)
 
 
-def row_bytes(session: DuckDbSession, table: Table) -> int:
-    long = [
-        DUCKDB.quote(column.name)
-        for column in table.columns
-        if column.type.kind in (Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER) or column.type.fields
-    ]
-    size = 8 * len(table.columns)
-    if long and table.estimated_rows > _SAMPLED_ROWS:
-        lengths = ", ".join(f"avg(coalesce(strlen({name}::VARCHAR), 0))" for name in long)
-        [averages] = session.query(
-            f"SELECT {lengths} FROM (FROM {DUCKDB.qualified(table.name)} WHERE rowid < {_SAMPLED_ROWS})"
+def _with_size(session: DuckDbSession, table: Table) -> Table:
+    """The hint is the most bytes that one row's strings can have."""
+    names = [DUCKDB.quote(column.name) for column in table.columns if column.type.kind in _WITH_STRINGS]
+    statistics = []
+    if names and table.estimated_rows:
+        statistics = session.query(
+            f"SELECT {', '.join(f'stats({name})' for name in names)} FROM {DUCKDB.qualified(table.name)} LIMIT 1"
         )
-        size += int(sum(average or 0 for average in averages))
-    return size
+    longest = _sum_of("max_string_length", statistics)
+    size = 8 * len(table.columns) * table.estimated_rows + _sum_of("total_string_length", statistics)
+    return replace(table, estimated_bytes=size, hint=str(longest))
+
+
+def _sum_of(figure: str, statistics: Any) -> int:
+    """Over all columns and their members."""
+    if isinstance(statistics, dict):
+        own = statistics.get(figure)
+        return own if isinstance(own, int) else _sum_of(figure, [*statistics.values()])
+    return sum(_sum_of(figure, part) for part in statistics) if isinstance(statistics, list | tuple) else 0
 
 
 def describe_query(session: DuckDbSession, name: TableName, query: str) -> Table:

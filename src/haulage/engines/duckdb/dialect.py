@@ -132,7 +132,7 @@ class DuckDbDialect(Dialect):
             ]
         )
         stored = [column.name for column in table.columns if column.generated and column.name in constrained]
-        notes += [f"the formula of {name} (its values are) is not carried: DuckDB cannot index it" for name in stored]
+        notes += [f"{name} has its values, but its formula is not carried: DuckDB cannot index it" for name in stored]
         columns = [
             replace(column, generated=None)
             if column.name in stored

@@ -13,9 +13,11 @@ from haulage.engines.file_database import file_state
 from haulage.engines.interface import Selection, Snapshot
 from haulage.engines.sql.source import CatalogSource
 from haulage.schema import Column, Kind, Table
-from haulage.values.batches import rows_per_batch
+from haulage.values.batches import capped, rows_per_batch
 from haulage.values.carriers import carrier
 from haulage.values.hexadecimal import uuids_from_text
+
+_FEW_ROWS = 256
 
 
 class DuckDbSource(CatalogSource):
@@ -64,8 +66,10 @@ class DuckDbSource(CatalogSource):
             ]
         )
         size = rows_per_batch(table.estimated_bytes / table.estimated_rows if table.estimated_rows else 1024)
+        # The longest rows may all stand together, but one of them alone must not make every batch tiny.
+        size = min(size, max(rows_per_batch(int(table.hint or 0) / 8), _FEW_ROWS))
         with self.session.running(sql):
-            for batch in self.session.connection.sql(sql).to_arrow_reader(size):
+            for batch in capped(self.session.connection.sql(sql).to_arrow_reader(size)):
                 yield batch.rename_columns(schema.names).cast(schema)
 
 

@@ -18,13 +18,14 @@ from haulage.engines.files.store import Store, Stored
 from haulage.engines.interface import Load
 from haulage.schema import Column, Kind, Table, TableName
 from haulage.values import calendar
-from haulage.values.batches import rows_per_batch
+from haulage.values.batches import capped, rows_per_batch
 from haulage.values.carriers import carrier, ticks, type_of
 from haulage.values.formatting import patch, to_text
 
 _RECORD_KEY = b"haulage"
 _SAMPLED_VALUES = 2048
 _LONG_ROW_BYTES = 8192
+_PROBED_ROWS = 16
 _FIRST_JULIAN_MICROS = -2_440_588 * calendar.DAY_SECONDS * 10**6
 _SPARK_WRAP = (2**32 * calendar.DAY_SECONDS * 10**6 + 2**64 // 1000 + 2**63) % 2**64 - 2**63
 
@@ -80,6 +81,8 @@ class Parquet(Format):
         )
         rows = sum(map(sum, pieces))
         row_bytes = size // max(rows, 1)
+        if rows > _PROBED_ROWS:
+            row_bytes = max(row_bytes, *(_decoded_row_bytes(store, file) for file in {files[0], files[-1]}))
         is_unusual |= int96 or row_bytes > _LONG_ROW_BYTES or any(one.names != schema.names for one in schemas)
         listing = Listing(files, pieces, {"row_bytes": row_bytes, "int96": int96, "is_unusual": is_unusual})
         table = Table(name, PARQUET.name, columns, estimated_rows=rows, estimated_bytes=size, hint=listing.as_hint())
@@ -96,13 +99,14 @@ class Parquet(Format):
             legacy = [name for name in _int96_columns(parquet) if name in names] if listing.details["int96"] else []
             for group in pieces:
                 metadata = parquet.metadata.row_group(group)
-                size = rows_per_batch(max(metadata.total_byte_size / max(metadata.num_rows, 1), 8 * len(names)))
+                stored_bytes = metadata.total_byte_size / max(metadata.num_rows, 1)
+                size = rows_per_batch(max(stored_bytes, 8 * len(names), listing.details["row_bytes"]))
                 exact = _batches(_opened(content, "ns"), group, legacy, size) if legacy else None
                 for batch in _batches(parquet, group, names, size):
                     arrays = dict(zip(batch.schema.names, map(_in_carrier, batch.columns), strict=True))
                     for name, nanos in zip(legacy, next(exact).columns if exact else (), strict=True):
                         arrays[name] = _int96_values(arrays[name], nanos)
-                    yield pa.record_batch(arrays) if arrays else batch
+                    yield from capped([pa.record_batch(arrays)]) if arrays else [batch]
 
     def audit(
         self, store: Store, listing: Listing, file: int, pieces: range, columns: Sequence[Column]
@@ -116,7 +120,7 @@ class Parquet(Format):
         store.open(listing.files[file]).close()
         first, end = (sum(listing.pieces[file][:place]) for place in (pieces.start, pieces.stop))
         batches = duck.read_parquet(path, columns, first, end, rows_per_batch(details["row_bytes"]))
-        return (
+        return capped(
             pa.record_batch([*map(_in_carrier, batch.columns)], [column.name for column in columns])
             for batch in batches
         )
@@ -174,6 +178,16 @@ def _batches(parquet: pq.ParquetFile, group: int, names: list[str], size: int) -
         size, [group], None if any("." in name for name in names) else names, use_threads=False
     )
     return (batch.select(names) for batch in batches)
+
+
+def _decoded_row_bytes(store: Store, file: Stored) -> int:
+    """Of the first rows. A file stores a repeated text once, so its own sizes can be far too low."""
+    with reading(store, file, "Parquet") as content:
+        parquet = _opened(content)
+        if not any(leaf.physical_type == "BYTE_ARRAY" for leaf in parquet.schema):
+            return 0
+        first = next(parquet.iter_batches(_PROBED_ROWS, use_threads=False), None)
+        return sum(_in_carrier(array).nbytes for array in first.columns) // len(first) if first else 0
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:

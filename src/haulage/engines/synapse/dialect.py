@@ -30,9 +30,9 @@ class SynapseDialect(SqlServerDialect):
         for column in table.columns:
             is_constant = column.default is None or _CONSTANT.fullmatch(column.default)
             lost += [f"the default of {column.name}"] * (not is_constant)
-            lost += [f"the formula of {column.name} (its values are)"] * bool(column.generated)
+            lost += [f"the formula of {column.name}"] * bool(column.generated)
             # Synapse numbers each distribution by itself, and could give out a number that a copied row has.
-            lost += [f"the identity of {column.name} (its values are)"] * bool(column.identity)
+            lost += [f"the identity of {column.name}"] * bool(column.identity)
             columns.append(
                 replace(column, default=column.default if is_constant else None, generated=None, identity=None)
             )
