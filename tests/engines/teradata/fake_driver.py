@@ -23,6 +23,7 @@ _PARAMETERS = {
     "password",
     "database",
     "logmech",
+    "logon_timeout",
     "tmode",
     "encryptdata",
     "sslmode",

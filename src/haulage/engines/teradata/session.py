@@ -52,6 +52,7 @@ class TeradataSession(DriverSession):
                 password=settings.password.get_secret_value(),
                 database=settings.database,
                 logmech=settings.logon_mechanism,
+                logon_timeout="60",
                 tmode="ANSI",
                 encryptdata="true",
                 sslmode=_SSL_MODES.get(mode, mode.upper()),
