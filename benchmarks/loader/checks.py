@@ -1,5 +1,6 @@
 """Verify, Delta and Sync beside a full copy; memory on long rows; the cost of lineage and of starting."""
 
+import statistics
 import sys
 
 from benchmarks.loader.bench import HAULAGE, measure, median, print_row, require
@@ -36,13 +37,15 @@ def verify_delta_sync(bench):
                 deltas.append(run("run", DataCopyingMode="Delta", DeltaBy=by))
                 bench.check_lineitem(target)
         with bench.database(engine) as target:
-            copy, verify = run("run"), run("verify")
+            copy, verifies, syncs = run("run"), [], []
             # In files, changes are as they come in life: among recent rows. Scattered ones would touch every file.
             changed = "l_partkey % 100 = 0" if engine == "postgres" else f"l_orderkey >= {lowest_new}"
-            source.execute(f"UPDATE lineitem SET l_tax = l_tax + 1 WHERE {changed}")
-            source.execute("VACUUM lineitem")
-            sync = run("run", DataCopyingMode="Sync")
-            run("verify")
+            for _ in range(bench.arguments.repeat):
+                source.execute(f"UPDATE lineitem SET l_tax = l_tax + 1 WHERE {changed}")
+                source.execute("VACUUM lineitem")
+                syncs.append(run("run", DataCopyingMode="Sync"))
+                verifies.append(run("verify"))
+        verify, sync = statistics.median(verifies), statistics.median(syncs)
         print_row(
             engine,
             f"{copy:.2f} s",

@@ -168,8 +168,9 @@ class PostgresTarget(SqlTarget):
         losing = [load.table.name for load in loads if cyclic or load.action is not Action.APPEND]
         suspended = dependents.keys_to(self.session, losing) if losing else []
         statements = [self.ddl.add_column(load.table.name, column) for load in loads for column in added_columns(load)]
-        # The planner would rather scan a whole table than look up one row in a hundred.
-        statements += ["SET LOCAL random_page_cost = 1", *(stored.drop for stored in suspended)]
+        # The planner would rather scan a whole table than look up one row in a hundred, and would not sort the keys.
+        statements += ["SET LOCAL random_page_cost = 1", "SET LOCAL enable_hashagg = off"]
+        statements += [stored.drop for stored in suspended]
         for load in ordered:
             statements += change_rows(self.ddl, load) + self.ddl.advance_identities(load)
         self.session.execute(*statements, "SET CONSTRAINTS ALL IMMEDIATE")
