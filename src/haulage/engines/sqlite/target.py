@@ -58,7 +58,8 @@ class SqliteTarget(FileTarget):
             SQLITE.quote_all([column.name for column in load.columns]),
             f"({', '.join('?' * len(load.columns))})",
         )
-        sql = f"INSERT INTO {SQLITE.qualified(load.staging)} ({names}) VALUES {row}"
+        # A failure undoes the whole slice, so no statement need keep a journal of the pages that it touches.
+        sql = f"INSERT OR FAIL INTO {SQLITE.qualified(load.staging)} ({names}) VALUES {row}"
         width = len(load.columns)
         with self.session.running(sql):
             for batch in batches:
