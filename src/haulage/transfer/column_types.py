@@ -25,8 +25,7 @@ class ColumnTypes:
 
     def choose(self, column: Column, table: Table, target: TableName, name: str) -> tuple[Column, bool | None]:
         """The target's column with nothing but its type and, if a rule chose that, whether it consents to rounding."""
-        source = dialect_named(table.dialect)
-        if rule := self.rules.first(lambda rule: _names(rule, column, table) or _matches(rule, column, source)):
+        if rule := self.rules.first(lambda rule: _names(rule, column, table) or _matches(rule, column, table)):
             chosen = self._by_rule(rule, column, name)
             return chosen, bool(split_declaration(rule.new)[1]) or chosen.type.kind is Kind.FLOAT
         if column.type.kind is Kind.ENUM and self._dialect.has_enum_types:
@@ -101,9 +100,9 @@ def _names(rule: Rule, column: Column, table: Table) -> bool:
     return "." in rule.old and any(map(rule.pattern.fullmatch, spellings))
 
 
-def _matches(rule: Rule, column: Column, source: Dialect) -> bool:
+def _matches(rule: Rule, column: Column, table: Table) -> bool:
     (wanted, wanted_sizes), (word, sizes) = split_declaration(rule.old), split_declaration(column.native)
-    aliases = source.type_aliases
+    aliases = dialect_named(table.dialect).type_aliases
     same_name = aliases.get(wanted, wanted) == aliases.get(word, word) or wanted in (
         column.type.name.lower() or None,
         "*",

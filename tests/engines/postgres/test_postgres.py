@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 
 import haulage
+from haulage.engines.postgres.session import PostgresSession
 from tests.engines.postgres import harness
 from tests.harness import copy, job, self_signed
 
@@ -104,3 +105,12 @@ def test_tls(new_database):
             haulage.run(job(source, target))
         target.block["PostgreSQL"]["SslRootCert"] = str(certificate)
         copy(source, target)
+
+
+def test_a_row_that_the_server_did_not_count_fails_the_table(pair, monkeypatch):
+    source, target = pair
+    source.execute("CREATE TABLE t AS SELECT generate_series(1, 3) AS v")
+    copy_in = PostgresSession.copy_in
+    monkeypatch.setattr(PostgresSession, "copy_in", lambda *arguments: copy_in(*arguments) - 1)
+    assert "3 rows were sent, but PostgreSQL took 2" in haulage.run(job(source, target)).errors[0]
+    assert target.tables() == set()

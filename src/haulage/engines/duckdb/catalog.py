@@ -11,11 +11,11 @@ from haulage.engines.interface import WORK_PREFIX
 from haulage.engines.sql.catalog_rows import by_first
 from haulage.engines.sql.declarations import index_declarations, table_declarations, unquoted, words
 from haulage.schema import Check, Column, ForeignKey, Identity, Index, IndexPart, Kind, Table, TableName
-from haulage.schema.types import NESTED
+from haulage.schema.types import NESTED, OF_ANY_LENGTH
 
 OWN = "database_name = current_database()"
 _NEXT_VALUE = re.compile(r"nextval\('(.*)'\)")
-_WITH_STRINGS = {Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER, *NESTED}
+_WITH_STRINGS = OF_ANY_LENGTH | NESTED
 
 
 def relations(session: DuckDbSession) -> dict[TableName, bool]:

@@ -85,7 +85,7 @@ class MySqlSource(CatalogSource):
         table = selection.table
         joined = [column for column in table.columns if column.type.kind in _UNQUOTED]
         joined = joined if len(joined) > 1 else []
-        fetched = [column for column in table.columns if column not in joined]
+        fetched = [column for column in table.columns if not joined or column.type.kind not in _UNQUOTED]
         expressions = [*map(_exact, fetched)]
         if joined:
             values = (f"ifnull({_exact(one)}, '')" if one.nullable or table.is_view else _exact(one) for one in joined)

@@ -26,7 +26,7 @@ _ONE_READER = "one connection reads all tables, since this user cannot read Orac
 
 
 def _widest(column: Column) -> int:
-    if column.type.kind in (Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER):
+    if column.type.kind in types.OF_ANY_LENGTH:
         return column.type.size or _GUESSED_BYTES
     return 48 if column.type.kind is Kind.DECIMAL else 8
 

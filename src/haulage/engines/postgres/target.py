@@ -6,7 +6,7 @@ from typing import Any
 
 from haulage.engines.dialect import short_hash
 from haulage.engines.errors import Cause, EngineError
-from haulage.engines.interface import WORK_PREFIX, Action, Batch, Load, Remark
+from haulage.engines.interface import WORK_PREFIX, Action, Load, Remark
 from haulage.engines.postgres import binary_copy, catalog, dependents
 from haulage.engines.postgres.ddl import PostgresDdl
 from haulage.engines.postgres.dialect import POSTGRES
@@ -64,20 +64,9 @@ class PostgresTarget(SqlTarget):
             for user, place in dict.fromkeys(rows)
         ]
 
-    def insert(self, load: Load, batches: Iterator[Any]) -> None:
-        sent = 0
-
-        def counted(batch: Batch) -> Batch:
-            nonlocal sent
-            sent += batch.num_rows
-            return batch
-
+    def insert(self, load: Load, batches: Iterator[Any]) -> int:
         names = [column.name for column in load.columns]
-        taken = sum(
-            self.session.copy_in(*load.staging, names, *run) for run in _copy_streams(load, map(counted, batches))
-        )
-        if taken != sent:
-            raise EngineError(f"{sent:,} rows were sent, but PostgreSQL took {taken:,}.")
+        return sum(self.session.copy_in(*load.staging, names, *run) for run in _copy_streams(load, batches))
 
     def count(self, load: Load) -> int:
         """The server counted each slice as it took it, and a second count would read and rewrite every page."""

@@ -47,7 +47,8 @@ def _upsert(ddl: Ddl, load: Load) -> list[str]:
     names = [column.name for column in load.columns]
     is_stored = _has_row(ddl, load, table, ddl.qualified(load.staging))
     insert = f"{ddl.insert_select(table, names, load.staging)} WHERE NOT {is_stored}"
-    changed = [name for name in names if load.table.column(name) not in key]
+    key_names = {column.name for column in key}
+    changed = [name for name in names if name not in key_names]
     return [insert, ddl.update_matching(table, key, changed, load.staging)] if changed else [insert]
 
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from haulage.schema import Column, Kind
+from haulage.schema import Column
+from haulage.schema.types import OF_ANY_LENGTH
 from haulage.values.batches import BATCH_BYTES, joined
 
 Rows = Sequence[tuple[Any, ...]]
 _MOST_ROWS = 4096
 _MOST_LONG_ROWS = 256
 _LONG_ROW_BYTES = 8192
-OF_ANY_LENGTH = (Kind.TEXT, Kind.BINARY, Kind.JSON, Kind.OTHER)
 
 
 def row_batches(

@@ -33,8 +33,8 @@ class SqlTarget(SqlConnection, Target):
         return [*self.catalog.relations(self.session)]
 
     @abstractmethod
-    def insert(self, load: Load, batches: Iterator[Batch]) -> None:
-        """The bulk path into staging, within the open transaction."""
+    def insert(self, load: Load, batches: Iterator[Batch]) -> int | None:
+        """The bulk path into staging, within the open transaction. Returns the server's row count, if it gives one."""
 
     def taken_names(self, owners: Sequence[TableName]) -> set[TableName]:
         """The names that a new index or constraint cannot have, without those that belong to `owners`."""
@@ -126,7 +126,9 @@ class SqlTarget(SqlConnection, Target):
             with self.session.transaction(f"INSERT INTO {markers} VALUES ({staging}, {identifier}, 0)") as last:
                 marked, stream = True, counted()
                 if (first := next(stream, None)) is not None:
-                    self.insert(load, chain([first], stream))
+                    taken = self.insert(load, chain([first], stream))
+                    if taken is not None and taken != rows:
+                        raise EngineError(f"{rows:,} rows were sent, but {self.dialect.title} took {taken:,}.")
                 last.append(f"UPDATE {markers} SET row_count = {rows} WHERE {this_marker}")
         except EngineError as error:
             if marked or error.cause is not Cause.DUPLICATE:

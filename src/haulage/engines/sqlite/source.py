@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 
 from haulage.engines.file_database import file_state
 from haulage.engines.interface import Selection, Snapshot
-from haulage.engines.sql.row_batches import OF_ANY_LENGTH, Rows
+from haulage.engines.sql.row_batches import Rows
 from haulage.engines.sql.source import CatalogSource
 from haulage.engines.sqlite import catalog
 from haulage.engines.sqlite.dialect import FLOAT_DIGITS, SQLITE, stores_text
 from haulage.engines.sqlite.session import SqliteSession
 from haulage.schema import Column, Kind, Table
+from haulage.schema.types import OF_ANY_LENGTH
 from haulage.values.batches import RawBatch, joined, rows_per_batch
 from haulage.values.carriers import carrier, with_nulls_of
 
